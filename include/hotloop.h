@@ -1,0 +1,219 @@
+/* Hotloop: run a plain C function with OpenMP loops on whichever of one core, all cores or the GPU answers first. */
+#ifndef HOTLOOP_H
+#define HOTLOOP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HL_VERSION "0.1.0"
+#define HL_API __attribute__((visibility("default")))
+
+/* ---- Errors ---- */
+
+#define HL_STATUS_TABLE(X)                                            \
+    X(HL_OK, "success")                                               \
+    X(HL_ERROR_USAGE, "the library was called wrongly")               \
+    X(HL_ERROR_ARGUMENT, "an argument does not fit the function")     \
+    X(HL_ERROR_SOURCE, "the source file cannot be used")              \
+    X(HL_ERROR_ROUTE, "the route does not apply here")                \
+    X(HL_ERROR_CHECK, "the kernel failed a check while it ran")       \
+    X(HL_ERROR_BUSY, "the handle is in another call")                 \
+    X(HL_ERROR_MEMORY, "out of memory")                               \
+    X(HL_ERROR_SYSTEM, "the operating system or the compiler failed") \
+    X(HL_ERROR_DEVICE, "the GPU or its driver failed")
+
+#define HL_STATUS_ENUMERATOR(name, text) name,
+typedef enum hl_status { HL_STATUS_TABLE(HL_STATUS_ENUMERATOR) } hl_status;
+
+HL_API const char *hl_status_text(hl_status status);
+
+/* The cause of this thread's last failure. */
+HL_API const char *hl_last_error(void);
+
+/* ---- Routes ---- */
+
+typedef enum hl_route {
+    HL_ROUTE_AUTO,
+    HL_ROUTE_SERIAL,
+    HL_ROUTE_THREADS,
+    HL_ROUTE_RESIDENT,
+    HL_ROUTE_LAUNCH,
+    HL_ROUTE_GPU_SERIAL,
+    HL_ROUTE_COUNT
+} hl_route;
+
+HL_API const char *hl_route_name(hl_route route);
+HL_API hl_status hl_route_find(const char *name, hl_route *route);
+
+/* ---- Arguments ---- */
+
+typedef enum hl_type {
+    HL_NONE,
+    HL_BOOL,
+    HL_I8,
+    HL_I16,
+    HL_I32,
+    HL_I64,
+    HL_U8,
+    HL_U16,
+    HL_U32,
+    HL_U64,
+    HL_F32,
+    HL_F64,
+    HL_C64,
+    HL_C128,
+    HL_STRUCT
+} hl_type;
+
+HL_API const char *hl_type_name(hl_type type); /* "f32" */
+HL_API size_t hl_type_size(hl_type type);      /* 0 for HL_NONE and HL_STRUCT */
+
+#define HL_MAX_RANK 8
+
+/* A number, or elements in C order. Numbers are converted to the parameter's type, and refused if they do not fit.
+ * A struct or complex parameter is one element: rank 0, with `data`. An absent array has a rank and no `data`. */
+typedef struct hl_arg {
+    hl_type type; /* for a number: HL_I64, HL_U64 or HL_F64 */
+    int rank;
+    void *data;
+    union {
+        int64_t i64;
+        uint64_t u64;
+        double f64;
+    } number;
+    size_t shape[HL_MAX_RANK];
+} hl_arg;
+
+HL_API hl_arg hl_int(int64_t value);
+HL_API hl_arg hl_uint(uint64_t value);
+HL_API hl_arg hl_real(double value);
+
+/* A flat array, which fits a parameter of any rank that needs no more than `count` elements. */
+HL_API hl_arg hl_array(hl_type type, const void *data, size_t count);
+
+/* ---- Opening ---- */
+
+typedef struct hl_kernel hl_kernel;
+
+/* Zero is the default for every field, and NULL for the whole. */
+typedef struct hl_options {
+    const char *function;            /* needed where the file leaves it ambiguous */
+    hl_route route;                  /* a forced route that does not apply is HL_ERROR_ROUTE */
+    const char *const *preprocessor; /* NULL-terminated: "-DNAME=1", "-Idir" */
+    const char *const *link;         /* NULL-terminated: more .c files, objects, libraries, "-lname", "-Ldir" */
+    int threads;                     /* `threads` uses exactly this many, if the machine has them */
+    bool no_checks;                  /* leave out subscript and divisor checks */
+    bool no_fma;                     /* round every product before adding it */
+    bool reference;                  /* run the file as plain cc compiles it, on one thread, to compare with */
+} hl_options;
+
+HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
+
+/* `name` stands for the file in messages. */
+HL_API hl_status hl_kernel_open_source(const char *name, const char *source, const hl_options *options,
+                                       hl_kernel **kernel);
+
+/* The clone shares code and weights, and starts with a copy of the state. */
+HL_API hl_status hl_kernel_clone(hl_kernel *kernel, hl_kernel **clone);
+HL_API void hl_kernel_close(hl_kernel *kernel);
+
+/* ---- Binding, preparing and calling. `args` holds the unbound parameters, in the function's order. ---- */
+
+/* Fixes a parameter, or sets a global. Arrays are copied; one that the function writes becomes state. */
+HL_API hl_status hl_kernel_bind(hl_kernel *kernel, const char *name, hl_arg value);
+
+/* Copies out a bound array or a global, as the last call left it. */
+HL_API hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into);
+
+typedef struct hl_hints {
+    const hl_arg *largest; /* like `args`, for the largest call to expect; only numbers and shapes are read */
+    double rate_hz;        /* calls a second; 0 is back to back */
+} hl_hints;
+
+/* Compiles, allocates and picks the route, by timing copies of `args` and of the state. `hints` may be NULL. */
+HL_API hl_status hl_kernel_prepare(hl_kernel *kernel, const hl_arg *args, size_t count, const hl_hints *hints);
+
+/* `result` receives the function's value, and may be NULL. An unprepared kernel is prepared from `args`. */
+HL_API hl_status hl_kernel_call(hl_kernel *kernel, const hl_arg *args, size_t count, void *result);
+
+/* hl_kernel_call in two halves. The arrays belong to the kernel until hl_kernel_wait returns. */
+HL_API hl_status hl_kernel_submit(hl_kernel *kernel, const hl_arg *args, size_t count);
+HL_API hl_status hl_kernel_wait(hl_kernel *kernel, void *result);
+
+/* The typed entry of a prepared kernel. Cast it to `hl_status (*)(hl_kernel *, unbound parameters...)`, with a last
+ * parameter `T *result` if the function returns T. It holds, for clones too, until another parameter is bound. */
+typedef void (*hl_entry)(void);
+HL_API hl_status hl_kernel_entry(hl_kernel *kernel, hl_entry *entry);
+
+/* ---- Looking inside. What these return belongs to the kernel. ---- */
+
+typedef enum hl_direction { HL_UNUSED, HL_IN, HL_OUT, HL_INOUT } hl_direction;
+
+/* One member of a struct. Nested structs are flattened, with names such as "position.x". */
+typedef struct hl_field {
+    const char *name;
+    hl_type type;
+    size_t offset, count;
+} hl_field;
+
+typedef struct hl_param {
+    const char *name;
+    hl_type type; /* of an array's elements */
+    size_t element_size;
+    int rank;               /* 0 for a parameter passed by value, 1 for a bare pointer */
+    hl_direction direction; /* HL_OUT: every element is written before it is read */
+    bool steers;            /* an integer array that reaches a subscript, a loop bound or a divisor */
+    const hl_field *fields;
+    size_t field_count;
+} hl_param;
+
+typedef struct hl_function {
+    const char *name;
+    const hl_param *params;
+    size_t param_count;
+    hl_param result;      /* type HL_NONE for void */
+    const char *fallback; /* "file:line: reason" if it runs on the CPU from the original file, or NULL */
+    bool has_effects;     /* it may print, or calls unknown code */
+} hl_function;
+
+HL_API const hl_function *hl_kernel_function(const hl_kernel *kernel);
+
+/* Completes `args`, which has an entry for every parameter, bound or not. Of the entries of type HL_NONE, a number that
+ * a given array's shape determines is filled in, and an array whose size then follows gets its type and shape, but no
+ * data. The rest stay HL_NONE. */
+HL_API hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args);
+
+/* The route that calls take, or HL_ROUTE_AUTO before the kernel is prepared. */
+HL_API hl_route hl_kernel_route(const hl_kernel *kernel);
+
+/* What hl_kernel_prepare found out about one route. */
+typedef struct hl_route_report {
+    const char *declined; /* why it does not apply, or NULL */
+    const char *shape;    /* such as "128 blocks of 256 threads", or NULL if it was not prepared */
+    double median_us;     /* 0 if it was not timed */
+} hl_route_report;
+
+HL_API hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route);
+
+typedef struct hl_loop_report {
+    const char *file;
+    int line;
+    int depth;          /* loops around it, those of its callers included */
+    const char *runs;   /* "parallel", "simd", "parallel simd" or "serial" */
+    const char *checks; /* "proved", "hoisted", "inline", "off", or "none" where there is nothing to check */
+    const char *limit;  /* what holds it back, or NULL */
+    const char *fix;    /* the change to the source that would help, or NULL */
+} hl_loop_report;
+
+/* Every loop that a prepared kernel reaches, in the order that it reaches them. */
+HL_API const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,18 @@
+/* Compiled code on disk, in $HOTLOOP_CACHE, or hotloop/ under $XDG_CACHE_HOME or ~/.cache. */
+#ifndef HL_BASE_CACHE_H
+#define HL_BASE_CACHE_H
+
+#include "hotloop.h"
+
+/* Memory from malloc. */
+typedef struct hl_blob {
+    void *data;
+    size_t bytes;
+} hl_blob;
+
+/* Finds the entry named by `key`, a NULL-terminated list of everything that the code depends on, or has `build` make
+ * it and stores it. A cache that is damaged or cannot be written only costs time. */
+hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,
+                       hl_blob *code);
+
+#endif

@@ -1,0 +1,100 @@
+/* A function specialised and analysed, and the text that it becomes for a target. Nothing here changes once built. */
+#ifndef HL_COMPILE_PROGRAM_H
+#define HL_COMPILE_PROGRAM_H
+
+#include "compile/unit.h"
+
+/* What the code may assume about one parameter. All zeros is the general case. */
+typedef struct hl_assumption {
+    bool bound;
+    uint64_t bits; /* of a bound number */
+    bool absent;   /* an array that is NULL */
+
+    /* Arrays that overlap share a group, numbered from 1. Slot `param_count + group - 1` then holds the memory that
+     * covers them all, and each one's own slot holds the number of bytes from there to its start. */
+    int group;
+    bool at_group_start;
+} hl_assumption;
+
+typedef struct hl_slot {
+    const char *name;
+    bool in_memory; /* hl_value.data and .bytes, as opposed to .bits; false for absent and grouped arrays */
+    bool bound;
+    hl_direction direction; /* of memory: HL_IN is never written, HL_OUT need not be sent */
+    bool steers;            /* as in hl_param */
+    bool compared;          /* its address is tested or compared, so NULL and overlap matter even if it is only read */
+
+    /* For an array with no declared length: no access goes past this many bytes, or NULL if that is not known. Calls
+     * must trim hl_value.bytes to it, because `direction` speaks of that part alone. It may evaluate to less than 0. If
+     * `reach_is_exact`, the function always goes that far, so a valid caller's array is at least as long. */
+    const ir_expr *reach;
+    bool reach_is_exact;
+} hl_slot;
+
+typedef struct hl_program {
+    hl_heap heap;
+    const hl_unit *unit;
+    ir_function *function;
+    hl_slot *slots;
+    int slot_count;
+    bool checked;  /* subscripts and divisors are checked */
+    bool parallel; /* some loop or region can use more than one thread */
+    int max_team;  /* the most threads that may run it */
+    hl_loop_report *loops;
+    size_t loop_count;
+} hl_program;
+
+/* `assumptions` has an entry for each parameter, or is NULL. The unit must outlive the program.
+ * HL_ERROR_ROUTE says that the function has to run from the original file; the message is "file:line: reason". */
+hl_status hl_program_build(const hl_unit *unit, const hl_assumption *assumptions, bool checked, hl_program **program);
+void hl_program_free(hl_program *program);
+
+/* A rough count for one call, from the numbers in `values`. A loop of unknown length counts as a short one. */
+typedef struct hl_work {
+    double parallel, serial; /* operations inside and outside parallel loops */
+    double phases;           /* parallel loops started */
+    double widest;           /* the most threads that one of them could use, simd lanes included */
+} hl_work;
+
+hl_work hl_program_work(const hl_program *program, const hl_value *values);
+
+/* ---- Code ---- */
+
+typedef enum hl_machine { HL_ONE_CORE, HL_MANY_CORES, HL_GPU } hl_machine;
+
+typedef struct hl_target {
+    hl_machine machine;
+    /* HL_GPU only. `threads` is 1, or a power of two from 32 to 1024; the product is at most the program's max_team. */
+    int blocks, threads;
+    size_t shared_bytes;    /* of each block's shared memory, which the code may take */
+    const hl_value *sample; /* a typical call, to tune for; only its numbers and sizes are read */
+} hl_target;
+
+/* The grid that suits `sample`, with no more than `max_blocks` blocks, one to a multiprocessor. */
+hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sample, int max_blocks);
+
+typedef struct hl_slot_use {
+    bool value, bytes;
+} hl_slot_use;
+
+/* The text defines `HL_FUNCTION void hl_body(hl_member *hl_self)`, which every thread of the team calls. It is both C
+ * and C++, and needs a prelude before it: docs/architecture.md lists the primitives. */
+typedef struct hl_code {
+    hl_heap heap;
+    const char *text;
+    hl_slot_use *uses; /* for each slot: which of HL_BITS or HL_DATA, and HL_BYTES, the text mentions */
+
+    /* For ir_evaluate, with the team as HL_TILES: the scratch memory that a call needs, aligned to 128 bytes. It may
+     * hold anything when the call starts. NULL for none. */
+    const ir_expr *arena_bytes;
+    size_t shared_bytes; /* behind HL_SHARED */
+
+    const char **faults; /* hl_fault(hl_self, n) means faults[n - 1], which is "file:line: cause" */
+    size_t fault_count;
+} hl_code;
+
+/* Safe to call from several threads at once. The program must outlive the code. */
+hl_status hl_code_generate(const hl_program *program, const hl_target *target, hl_code **code);
+void hl_code_free(hl_code *code);
+
+#endif

@@ -1,0 +1,58 @@
+/* What a route is to the rest of the library: a row of functions. */
+#ifndef HL_ROUTE_ROUTE_H
+#define HL_ROUTE_ROUTE_H
+
+#include "compile/program.h"
+
+#include <stdatomic.h>
+
+/* The host's copy of a bound array. Clones share the ones that are never written. */
+typedef struct hl_binding {
+    atomic_int references;
+    void *data;
+    size_t bytes;
+
+    /* A route may keep its device's copy of a never-written array here, for all who share it. */
+    _Atomic(void *) device_copy;
+    void (*free_device_copy)(void *device_copy);
+} hl_binding;
+
+/* Everything that a route is prepared from. The program and the bindings outlive the route; the rest need not. */
+typedef struct hl_job {
+    const hl_program *program;
+    hl_binding *const *bindings; /* for each slot: its memory, if that is bound, or NULL */
+    const hl_value *sample;      /* for each slot: a typical call, whose `data` the route does not follow */
+    const hl_value *largest;     /* and the largest to expect */
+    int threads;                 /* as in hl_options */
+    bool no_fma;
+} hl_job;
+
+/* Calls on one instance never overlap. `values` has an entry for each slot, bound ones included, and has been checked
+ * against the signature. A call that is larger than `largest` grows what it needs. */
+typedef struct hl_route_row {
+    const char *name;
+
+    /* HL_ERROR_ROUTE if it does not apply, with the reason as the message. */
+    hl_status (*prepare)(const hl_job *job, void **instance);
+    void (*release)(void *instance);
+    const char *(*shape)(const void *instance);
+
+    hl_status (*call)(void *instance, const hl_value *values);
+
+    /* The two halves of `call`, with `values` alive until the second. NULL if the calling thread does the work. */
+    hl_status (*submit)(void *instance, const hl_value *values);
+    hl_status (*wait)(void *instance);
+
+    /* NULL if the route works on the host's copies. `rebind` takes a slot's new memory, of any size, and has let go of
+     * the old when it returns; `fetch` brings the host's copy of state up to date. */
+    hl_status (*rebind)(void *instance, int slot, hl_binding *binding);
+    hl_status (*fetch)(void *instance, int slot);
+
+    /* Gives up cores or multiprocessors until the next call, so that another route can be timed. May be NULL. */
+    void (*rest)(void *instance);
+} hl_route_row;
+
+extern const hl_route_row hl_serial_route, hl_threads_route;
+extern const hl_route_row hl_resident_route, hl_launch_route, hl_gpu_serial_route;
+
+#endif
