@@ -1,0 +1,69 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool hl_file_read(int file, hl_blob *contents)
+{
+    struct stat about;
+    if (fstat(file, &about) != 0)
+        return false;
+    const size_t size = (size_t)about.st_size;
+    char *data = malloc(size + 1);
+    if (!data)
+        return false;
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t got = pread(file, data + done, size - done, (off_t)done);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR) {
+            free(data);
+            return false;
+        }
+        done += got < 0 ? 0 : (size_t)got;
+    }
+    data[done] = 0;
+    *contents = (hl_blob){data, done};
+    return true;
+}
+
+bool hl_file_read_path(const char *path, hl_blob *contents)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    const bool read = hl_file_read(file, contents);
+    close(file);
+    return read;
+}
+
+bool hl_file_write(int file, const void *data, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        const ssize_t put = write(file, (const char *)data + done, bytes - done);
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put < 0 ? 0 : (size_t)put;
+    }
+    return true;
+}
+
+int hl_file_in_memory(const void *data, size_t bytes)
+{
+    int file = memfd_create("hotloop", MFD_CLOEXEC);
+    if (file >= 0 && file <= STDERR_FILENO) {
+        const int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(file);
+        file = moved;
+    }
+    if (file >= 0 && (!hl_file_write(file, data, bytes) || lseek(file, 0, SEEK_SET) != 0)) {
+        close(file);
+        return -1;
+    }
+    return file;
+}

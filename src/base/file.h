@@ -1,0 +1,15 @@
+/* Whole files, in and out of memory. On failure these set errno. */
+#ifndef HL_BASE_FILE_H
+#define HL_BASE_FILE_H
+
+#include "base/cache.h"
+
+/* From the start of a seekable file. A zero byte follows the data. */
+bool hl_file_read(int file, hl_blob *contents);
+bool hl_file_read_path(const char *path, hl_blob *contents);
+bool hl_file_write(int file, const void *data, size_t bytes);
+
+/* A file with no name that holds `data`, positioned at its start; or -1. Never one of the standard streams. */
+int hl_file_in_memory(const void *data, size_t bytes);
+
+#endif
