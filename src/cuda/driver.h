@@ -1,0 +1,79 @@
+/* The CUDA driver and NVRTC, loaded when first needed. These declarations follow cuda.h and nvrtc.h. */
+#ifndef HL_CUDA_DRIVER_H
+#define HL_CUDA_DRIVER_H
+
+#include "base/error.h"
+
+typedef int cu_result;
+typedef int cu_device;
+typedef uint64_t cu_pointer;
+typedef struct cu_context_ *cu_context;
+typedef struct cu_module_ *cu_module;
+typedef struct cu_function_ *cu_function;
+typedef struct cu_stream_ *cu_stream;
+typedef struct nvrtc_program_ *nvrtc_program;
+
+enum {
+    CU_SUCCESS = 0,
+    CU_ERROR_OUT_OF_MEMORY = 2,
+    CU_ERROR_NOT_READY = 600,
+
+    CU_DEVICE_MULTIPROCESSORS = 16,
+    CU_DEVICE_UNIFIED_ADDRESSING = 41,
+    CU_DEVICE_MAJOR = 75,
+    CU_DEVICE_MINOR = 76,
+    CU_DEVICE_COOPERATIVE_LAUNCH = 95,
+    CU_DEVICE_SHARED_BYTES_OPT_IN = 97,
+
+    CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8,
+    CU_HOST_ALLOC_DEVICE_MAP = 2,
+    CU_STREAM_NON_BLOCKING = 1,
+};
+
+/* X(name, suffix of the exported symbol, parameters). Every one returns a cu_result. */
+#define HL_CUDA_CALLS(X)                                                                                              \
+    X(cuInit, , (unsigned flags))                                                                                     \
+    X(cuGetErrorString, , (cu_result result, const char **text))                                                      \
+    X(cuDeviceGet, , (cu_device * device, int ordinal))                                                               \
+    X(cuDeviceGetAttribute, , (int *value, int attribute, cu_device device))                                          \
+    X(cuDevicePrimaryCtxRetain, , (cu_context * context, cu_device device))                                           \
+    X(cuCtxPushCurrent, _v2, (cu_context context))                                                                    \
+    X(cuCtxPopCurrent, _v2, (cu_context * context))                                                                   \
+    X(cuModuleLoadData, , (cu_module * module, const void *image))                                                    \
+    X(cuModuleUnload, , (cu_module module))                                                                           \
+    X(cuModuleGetFunction, , (cu_function * function, cu_module module, const char *name))                            \
+    X(cuFuncSetAttribute, , (cu_function function, int attribute, int value))                                         \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, , (int *blocks, cu_function function, int threads, size_t shared)) \
+    X(cuMemAlloc, _v2, (cu_pointer * memory, size_t bytes))                                                           \
+    X(cuMemFree, _v2, (cu_pointer memory))                                                                            \
+    X(cuMemHostAlloc, , (void **memory, size_t bytes, unsigned flags))                                                \
+    X(cuMemHostGetDevicePointer, _v2, (cu_pointer * mapped, void *memory, unsigned flags))                            \
+    X(cuMemFreeHost, , (void *memory))                                                                                \
+    X(cuMemsetD8Async, , (cu_pointer to, unsigned char value, size_t bytes, cu_stream stream))                        \
+    X(cuMemcpyHtoDAsync, _v2, (cu_pointer to, const void *from, size_t bytes, cu_stream stream))                      \
+    X(cuMemcpyDtoHAsync, _v2, (void *to, cu_pointer from, size_t bytes, cu_stream stream))                            \
+    X(cuStreamCreate, , (cu_stream * stream, unsigned flags))                                                         \
+    X(cuStreamDestroy, _v2, (cu_stream stream))                                                                       \
+    X(cuStreamQuery, , (cu_stream stream))                                                                            \
+    X(cuStreamSynchronize, , (cu_stream stream))                                                                      \
+    X(cuLaunchKernel, ,                                                                                               \
+      (cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,   \
+       unsigned block_z, unsigned shared, cu_stream stream, void **parameters, void **extra))                         \
+    X(cuLaunchCooperativeKernel, ,                                                                                    \
+      (cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,   \
+       unsigned block_z, unsigned shared, cu_stream stream, void **parameters))
+
+/* Likewise; 0 is success. */
+#define HL_NVRTC_CALLS(X)                                                                                         \
+    X(nvrtcVersion, , (int *major, int *minor))                                                                   \
+    X(nvrtcCreateProgram, ,                                                                                       \
+      (nvrtc_program * program, const char *text, const char *name, int header_count, const char *const *headers, \
+       const char *const *header_names))                                                                          \
+    X(nvrtcDestroyProgram, , (nvrtc_program * program))                                                           \
+    X(nvrtcCompileProgram, , (nvrtc_program program, int option_count, const char *const *options))               \
+    X(nvrtcGetProgramLogSize, , (nvrtc_program program, size_t * bytes))                                          \
+    X(nvrtcGetProgramLog, , (nvrtc_program program, char *log))                                                   \
+    X(nvrtcGetCUBINSize, , (nvrtc_program program, size_t * bytes))                                               \
+    X(nvrtcGetCUBIN, , (nvrtc_program program, char *cubin))
+
+#endif

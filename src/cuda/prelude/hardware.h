@@ -1,0 +1,127 @@
+/* Every piece of PTX and every CUDA builtin that the rest of this folder uses. The text is C++, for NVRTC. */
+
+typedef unsigned int hl_word32;
+typedef unsigned long long hl_word;
+
+/* Moved by one instruction, but atomic only word by word. */
+struct alignas(16) hl_pair {
+    hl_word low, high;
+};
+
+#define HL_FUNCTION static __device__ __forceinline__
+#define HL_TABLE static __device__ const
+#define HL_KERNEL extern "C" __global__ __launch_bounds__(HL_THREADS, 1)
+#define HL_BLOCK ((int)blockIdx.x)
+#define HL_BLOCK_THREAD ((int)threadIdx.x)
+
+HL_FUNCTION char *hl_block_memory()
+{
+    extern __shared__ hl_pair hl_dynamic_shared[];
+    return (char *)hl_dynamic_shared;
+}
+
+HL_FUNCTION hl_word hl_nanoseconds()
+{
+    hl_word now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+/* Every loop that waits for another thread or for the host calls this. Since Volta, a spinning thread starves nobody.
+ */
+HL_FUNCTION void hl_spin()
+{
+}
+
+/* Barrier 0, which the block's threads may reach from different places. True if it is true for any of them. */
+HL_FUNCTION bool hl_block_any(bool mine)
+{
+    hl_word32 any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"((hl_word32)mine)
+                 : "memory");
+    return any;
+}
+
+/* ---- Device memory, shared with other blocks ---- */
+
+HL_FUNCTION hl_word hl_device_load(const hl_word *from)
+{
+    hl_word value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+
+HL_FUNCTION hl_word hl_device_acquire(const hl_word *from)
+{
+    hl_word value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+
+HL_FUNCTION hl_pair hl_device_load_pair(const hl_pair *from)
+{
+    hl_pair value;
+    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(value.low), "=l"(value.high)
+                 : "l"(from)
+                 : "memory");
+    return value;
+}
+
+HL_FUNCTION void hl_device_store(hl_word *to, hl_word value)
+{
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+HL_FUNCTION void hl_device_store_pair(hl_pair *to, hl_pair value)
+{
+    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(value.low), "l"(value.high) : "memory");
+}
+
+HL_FUNCTION void hl_device_add_release(hl_word *to, hl_word value)
+{
+    asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+/* ---- Mapped host memory ---- */
+
+HL_FUNCTION hl_word hl_host_load(const hl_word *from)
+{
+    hl_word value;
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+
+HL_FUNCTION hl_word hl_host_acquire(const hl_word *from)
+{
+    hl_word value;
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+
+HL_FUNCTION hl_pair hl_host_load_pair(const hl_pair *from)
+{
+    hl_pair value;
+    asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(value.low), "=l"(value.high)
+                 : "l"(from)
+                 : "memory");
+    return value;
+}
+
+HL_FUNCTION void hl_host_store(hl_word *to, hl_word value)
+{
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+HL_FUNCTION void hl_host_store_pair(hl_pair *to, hl_pair value)
+{
+    asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(value.low), "l"(value.high) : "memory");
+}
+
+HL_FUNCTION void hl_host_release(hl_word *to, hl_word value)
+{
+    asm volatile("st.release.sys.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
