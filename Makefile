@@ -1,0 +1,49 @@
+# Each target first installs the Debian or Ubuntu packages that it needs and the machine lacks.
+#
+#   make         the libraries, and the command build/hotloop
+#   make demo    the latency of every route for a real example
+#   make test    the tests
+#   make bench   the benchmarks; ROWS="scale mlp" picks some
+#   make lint    the formatters and linters
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(scripts/find-python)"
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+
+.NOTPARALLEL:
+.PHONY: all demo tests test benchmarks bench lint clean
+
+all:
+	@scripts/install-packages build
+	$(configure) -DHOTLOOP_TESTS=OFF
+	$(compile)
+
+demo: all
+	$(BUILD)/hotloop bench examples/mlp.c n=1024 --bind n,w
+
+tests:
+	@scripts/install-packages build python test
+	$(configure_with_tests)
+	$(compile)
+
+test: tests
+	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+benchmarks: all
+	@scripts/install-packages python
+	$(compile) --target benchmarks
+
+bench: benchmarks
+	"$$(scripts/find-python)" bench/latency.py --build $(BUILD) --json $(BUILD)/latency.json $(ROWS)
+
+lint:
+	@scripts/install-packages build python test lint
+	$(configure_with_tests)
+	scripts/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,197 @@
+#!/usr/bin/env python3
+"""Measures Hotloop's overheads against hand-written rivals, and prints each figure beside its target."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from contest import Referee, Results, add_options, fastest, number, print_table, ratio, relate
+from methods import CORES, Cuda, Direct, Method, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
+from timing import Pace
+from workload import Case, Workload, read_cases
+
+FLOATS_IN_LINE = 16
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    measured: float | None
+    unit: str = "x"
+    least: float | None = None
+    most: float | None = None
+
+    def cells(self) -> list[str]:
+        limit = f">= {self.least}" if self.least else f"<= {self.most}" if self.most else ""
+        target = limit and f"{limit} {self.unit}"
+        if self.measured is None:
+            return [self.what, "-", target, "not measured"]
+        met = (self.least or self.measured) <= self.measured <= (self.most or self.measured)
+        return [self.what, f"{number(self.measured)} {self.unit}", target, limit and ("met" if met else "MISSED")]
+
+
+@dataclass(frozen=True)
+class Row:
+    methods: list[Method]
+    figures: Callable[[Results], list[Figure]]
+    pace: Pace = field(default_factory=lambda: Pace(1))  # its seconds are a multiple of --seconds
+
+
+class Rows:
+    """Makes the rows that ROWS names."""
+
+    def __init__(self, referee: Referee, examples: Path):
+        self.referee, self.examples = referee, examples
+
+    def example(self, name: str) -> Workload:
+        return self.referee.workload(read_cases(self.examples / f"{name}.c")[0])
+
+    def scale(self, n: int) -> Workload:
+        line = f"n:i32={n} x:f32[{n}] y:f32[{n}]"
+        return self.referee.workload(Case(self.examples / "scale.c", {"call": "scale"}, line, number=1, seed=1))
+
+    def paced(self, size: int, speed_up: float, pace: Pace) -> Row:
+        scale = self.scale(size // 4)
+        methods = routes(scale, ["resident", "launch"])
+        methods += cuda_variants("CUDA launch", scale, ["mapped flag", "mapped"])
+        methods += cuda_variants("CUDA graph", scale, ["graph copies", "graph mapped flag"])
+
+        def figures(results: Results) -> list[Figure]:
+            gain = ratio(fastest(results, "CUDA launch", "CUDA graph"), fastest(results, "resident"))
+            return [Figure("best launch or graph / resident", gain, least=speed_up)]
+
+        return Row(methods, figures, pace)
+
+    def back_to_back(self, size: int, speed_up: float) -> Row:
+        row = self.paced(size, speed_up, Pace(1))
+        scale = row.methods[0].workload
+        others = [Cuda("cudaMemcpy", scale, "pageable"), *cuda_variants("persistent", scale, ["doorbell"])]
+        return replace(row, methods=row.methods + others)
+
+    def smallest(self) -> Row:
+        row, word = self.back_to_back(64, 4), self.scale(1)
+
+        def figures(results: Results) -> list[Figure]:
+            ours, floor = fastest(results, "resident"), fastest(results, "floor")
+            return [
+                Figure("resident / floor", ratio(ours, floor), most=1.25),
+                Figure("resident p99 / floor p99", relate(ours, floor, lambda a, b: a.p99_us / b.p99_us), most=2),
+                *row.figures(results),
+            ]
+
+        return Row(row.methods + [Cuda("floor", word, f"{count} polling") for count in (1, 2, 4, 8, 32)], figures)
+
+    def dense(self, name: str, speed_up: float | None) -> Row:
+        workload = self.example(name)
+
+        def figures(results: Results) -> list[Figure]:
+            ours = fastest(results, "resident")
+            return [
+                Figure("cuBLAS in a graph / resident", ratio(fastest(results, "cuBLAS"), ours), least=speed_up),
+                Figure("fair OpenMP / resident", ratio(fastest(results, "OpenMP"), ours)),
+            ]
+
+        methods = routes(workload, ["resident", "launch", "threads"]) + gpu_library(workload) + fair_openmp(workload)
+        return Row(methods, figures)
+
+    def empty(self) -> Row:
+        scale = self.scale(FLOATS_IN_LINE * CORES)
+
+        def figures(results: Results) -> list[Figure]:
+            gain = ratio(fastest(results, "OpenMP"), fastest(results, "threads"))
+            return [Figure(f"OpenMP / threads, on {CORES} cores", gain, least=4 if CORES >= 16 else None)]
+
+        return Row([Route("threads", scale, "threads", CORES), OpenMP("OpenMP", scale, CORES, False)], figures)
+
+    def serial(self) -> Row:
+        scale = self.scale(FLOATS_IN_LINE)
+
+        def figures(results: Results) -> list[Figure]:
+            ours, direct = fastest(results, "serial"), fastest(results, "direct")
+            extra = relate(ours, direct, lambda a, b: 1000 * (a.p50_us - b.p50_us))
+            return [Figure("serial - direct call", extra, "ns", most=30)]
+
+        return Row([*routes(scale, ["serial"]), Direct("direct", scale)], figures, Pace(1, batch=500))
+
+    def checks(self) -> Row:
+        decoder, names = self.example("decoder"), ["serial", "threads", "resident", "launch"]
+        methods = routes(decoder, names) + [Route(f"{name} unchecked", decoder, name, no_checks=True) for name in names]
+
+        def figures(results: Results) -> list[Figure]:
+            return [
+                Figure(f"checked / unchecked, {n}", ratio(fastest(results, n), fastest(results, f"{n} unchecked")))
+                for n in names
+            ]
+
+        return Row(methods, figures)
+
+    def startup(self) -> Row:
+        return Row([], lambda _: [figure for route in ("serial", "threads") for figure in self.start(route)])
+
+    def start(self, route: str) -> list[Figure]:
+        command = [str(self.referee.parts / "bench_startup"), str(self.examples / "scale.c"), route]
+        runs = [subprocess.run(command, capture_output=True, text=True, check=False) for _ in range(6)]
+        failures = [f"startup, {route}: {run.stderr.strip() or 'crashed'}" for run in runs if run.returncode]
+        self.referee.failures += failures
+
+        def median(key: str) -> float | None:
+            warm = runs[1:]
+            return None if failures else statistics.median(float(json.loads(run.stdout)[key]) for run in warm)
+
+        return [
+            Figure(f"warm open and prepare, {route}", median("ms"), "ms", most=50),
+            Figure(f"peak memory of the process, {route}", median("mb"), "MB", most=20),
+        ]
+
+
+ROWS: dict[str, Callable[[Rows], Row]] = {
+    "scale-64": Rows.smallest,
+    "scale-1k": partial(Rows.back_to_back, size=1 << 10, speed_up=3.5),
+    "scale-16k": partial(Rows.back_to_back, size=16 << 10, speed_up=2),
+    "scale-64k": partial(Rows.back_to_back, size=64 << 10, speed_up=1.7),
+    "paced": partial(Rows.paced, size=1 << 10, speed_up=10, pace=Pace(3, sleep=0.02)),
+    "mlp": partial(Rows.dense, name="mlp", speed_up=2),
+    "matvec": partial(Rows.dense, name="matvec", speed_up=None),
+    "empty": Rows.empty,
+    "serial": Rows.serial,
+    "startup": Rows.startup,
+    "checks": Rows.checks,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}, or scale for all four sizes; default all")
+    parser.add_argument("--examples", type=Path, default=Path("examples"))
+    add_options(parser)
+    options = parser.parse_args()
+    if unknown := set(options.rows) - {*ROWS, "scale"}:
+        parser.error(f"no row is called {unknown.pop()}")
+    if not (options.examples / "scale.c").exists():
+        parser.error(f"{options.examples} has no scale.c; give --examples")
+
+    referee = Referee(options)
+    maker = Rows(referee, options.examples.resolve())
+    wanted = set(options.rows or ROWS)
+    rows = {name: make(maker) for name, make in ROWS.items() if {name, name.partition("-")[0]} & wanted}
+    referee.prepare([method for row in rows.values() for method in row.methods])
+
+    report, table = {}, [["row", "figure", "measured", "target", ""]]
+    for name, row in rows.items():
+        pace = replace(row.pace, seconds=row.pace.seconds * referee.seconds)
+        results = referee.contest(name, row.methods, pace) if row.methods else {}
+        figures = row.figures(results)
+        report[name] = {"methods": results, "figures": figures}
+        table += [[name, *figure.cells()] for figure in figures]
+    print_table(table, "<<>><")
+    return referee.finish(report)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,236 @@
+"""The ways to get a workload's answer: Hotloop's routes and their rivals."""
+
+import ctypes as c
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from timing import Caller, CallFailed, WrongResult, timer
+from workload import TYPES, Workload
+
+HL_ERROR_ROUTE = 4
+OMP_PAUSE_SOFT = 1
+CORES = len(os.sched_getaffinity(0))
+
+# The latencies, and a few words on how they were reached.
+Timed = tuple[np.ndarray, str]
+
+
+class Unavailable(Exception):
+    """The method does not apply here, which is no failure."""
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """Methods with one name are variants, and the fastest speaks for them all."""
+
+    name: str
+    workload: Workload
+
+    @property
+    def process(self) -> str:
+        """Which worker process it runs in."""
+        return "main"
+
+    @property
+    def library(self) -> str | None:
+        """Which of the workload's compiled callers it needs."""
+        return None
+
+    @abstractmethod
+    def time(self, caller: Caller) -> Timed:
+        """Sets up from nothing, times, and leaves nothing running."""
+
+
+class BenchParam(c.Structure):
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("type", c.c_char_p),
+        ("number", c.c_char_p),
+        ("data", c.c_void_p),
+        ("count", c.c_size_t),
+        ("bound", c.c_bool),
+    )
+
+
+class BenchRoute(c.Structure):
+    _fields_ = (
+        ("entry", c.c_void_p),
+        ("kernel", c.c_void_p),
+        ("path", c.c_char_p),
+        ("function", c.c_char_p),
+        ("route", c.c_char_p),
+        ("threads", c.c_int),
+        ("no_checks", c.c_bool),
+        ("rate_hz", c.c_double),
+        ("params", c.POINTER(BenchParam)),
+        ("param_count", c.c_size_t),
+        ("taken", c.c_char_p),
+        ("shape", c.c_char_p),
+    )
+
+
+@dataclass(frozen=True)
+class Route(Method):
+    """Hotloop, through its typed entry."""
+
+    route: str
+    threads: int = 0
+    no_checks: bool = False
+
+    @property
+    def library(self) -> str:
+        return "entry"
+
+    def describe(self, name: str, value: np.ndarray) -> BenchParam:
+        kind = next((kind for kind, dtype in TYPES.items() if dtype == value.dtype), "struct")
+        number = None if value.ndim else repr(value.item() + 0).encode()
+        bound = name in self.workload.case.bound
+        return BenchParam(name.encode(), kind.encode(), number, value.ctypes.data, value.size, bound)
+
+    @contextmanager
+    def opened(self, caller: Caller) -> Iterator[BenchRoute]:
+        case, hotloop = self.workload.case, timer(caller.parts)
+        params = [self.describe(argument.name, caller.values[argument.name]) for argument in case.arguments]
+        route = BenchRoute(
+            path=bytes(case.path),
+            function=case.function.encode(),
+            route=self.route.encode(),
+            threads=self.threads,
+            no_checks=self.no_checks,
+            rate_hz=1 / caller.pace.sleep if caller.pace.sleep else 0,
+            params=(BenchParam * len(params))(*params),
+            param_count=len(params),
+        )
+        try:
+            status = hotloop.bench_route_open(c.byref(route))
+            if status:
+                raise Unavailable(hotloop.hl_last_error().decode()) if status == HL_ERROR_ROUTE else CallFailed
+            yield route
+        except CallFailed:
+            raise CallFailed(hotloop.hl_last_error().decode()) from None
+        finally:
+            hotloop.hl_kernel_close(c.c_void_p(route.kernel))
+
+    def time(self, caller: Caller) -> Timed:
+        with self.opened(caller) as route:
+            samples = caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
+            words = [route.taken if self.route == "auto" else None, route.shape]
+            return samples, b", ".join(word for word in words if word).decode()
+
+
+@dataclass(frozen=True)
+class Direct(Method):
+    """The function as cc compiles it, on the calling thread."""
+
+    @property
+    def library(self) -> str:
+        return "direct"
+
+    def time(self, caller: Caller) -> Timed:
+        return caller.time(c.CDLL(str(self.workload.library("direct"))).bench_call), ""
+
+
+@dataclass(frozen=True)
+class OpenMP(Method):
+    threads: int
+    fast_math: bool
+
+    @property
+    def library(self) -> str:
+        return "openmp-fast-math" if self.fast_math else "openmp"
+
+    @property
+    def process(self) -> str:
+        """Loading libgomp pins the calling thread, and loading fast-math code may turn off subnormals."""
+        return self.library
+
+    def time(self, caller: Caller) -> Timed:
+        os.environ["OMP_PROC_BIND"] = "true"
+        library, gomp = c.CDLL(str(self.workload.library(self.library))), c.CDLL("libgomp.so.1")
+        gomp.omp_set_num_threads(self.threads)
+        try:
+            return caller.time(library.bench_call), f"{self.threads} threads" + ", -ffast-math" * self.fast_math
+        except WrongResult:
+            if self.fast_math:
+                raise Unavailable("-ffast-math changes the result") from None
+            raise
+        finally:
+            gomp.omp_pause_resource_all(OMP_PAUSE_SOFT)
+
+
+def require_gpu() -> None:
+    try:
+        c.CDLL("libcuda.so.1")
+    except OSError:
+        raise Unavailable("no NVIDIA driver") from None
+
+
+@dataclass(frozen=True)
+class Cuda(Method):
+    """One of rivals/*.cu."""
+
+    variant: str
+
+    def time(self, caller: Caller) -> Timed:
+        require_gpu()
+        path = caller.parts / "libbench_rivals.so"
+        if not path.exists():
+            raise Unavailable("built without nvcc")
+        library, rival = c.CDLL(str(path)), c.c_void_p()
+        library.rival_error.restype = c.c_char_p
+        try:
+            function = self.workload.case.function
+            if library.rival_open(function.encode(), self.variant.encode(), caller.addresses, c.byref(rival)):
+                raise CallFailed
+            return caller.time(library.rival_call, rival.value), self.variant
+        except CallFailed:
+            raise CallFailed(f"{self.variant}: {library.rival_error().decode()}") from None
+        finally:
+            library.rival_close(rival)
+
+
+@dataclass(frozen=True)
+class PyTorch(Method):
+    @property
+    def process(self) -> str:
+        return "pytorch"
+
+    def time(self, caller: Caller) -> Timed:
+        require_gpu()
+        try:
+            from torch_rivals import RIVALS
+        except ImportError as error:
+            raise Unavailable(str(error)) from None
+        run = RIVALS[self.workload.case.function](caller.values)
+        return caller.time(c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p)(lambda *_: run() or 0)), "graph replay"
+
+
+def routes(workload: Workload, names: list[str]) -> list[Method]:
+    return [Route(name, workload, name) for name in names]
+
+
+def fair_openmp(workload: Workload) -> list[Method]:
+    counts = {CORES, CORES * 3 // 4 or 1} | {1 << power for power in range(CORES.bit_length())}
+    return [OpenMP("OpenMP", workload, count, fast) for fast in (False, True) for count in sorted(counts)]
+
+
+def cuda_variants(name: str, workload: Workload, *choices: list[str]) -> list[Method]:
+    """Every way to take one entry from each list, with and without streaming stores."""
+    return [Cuda(name, workload, " ".join(filter(None, words))) for words in product(*choices, ["", "streaming"])]
+
+
+def gpu_library(workload: Workload) -> list[Method]:
+    """The GPU library that an expert would use for this example, in a CUDA graph."""
+    function, transfers = workload.case.function, ["graph copies", "graph mapped flag"]
+    if function == "matvec":
+        return cuda_variants("cuBLAS", workload, transfers)
+    if function == "mlp":
+        return cuda_variants("cuBLAS", workload, transfers, ["", "epilogue"])
+    if function == "fft":
+        return cuda_variants("cuFFT", workload, transfers)
+    return [PyTorch("PyTorch", workload)] if function in ("lstm", "reverb", "jacobi") else []

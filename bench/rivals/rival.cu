@@ -1,0 +1,182 @@
+#include "rival.cuh"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <stdexcept>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+void check(cudaError_t status, const char *what)
+{
+    if (status != cudaSuccess)
+        throw std::runtime_error(std::string(what) + ": " + cudaGetErrorString(status));
+}
+
+void check(int status, const char *what)
+{
+    if (status != 0)
+        throw std::runtime_error(std::string(what) + ": status " + std::to_string(status));
+}
+
+Rival::Rival()
+{
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+}
+
+Rival::~Rival()
+{
+    cudaStreamSynchronize(stream);
+    std::for_each(clean_ups.rbegin(), clean_ups.rend(), [](auto &clean_up) { clean_up(); });
+    cudaStreamDestroy(stream);
+}
+
+void *Rival::pinned_bytes(size_t bytes)
+{
+    void *memory;
+    CHECK(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped));
+    clean_ups.push_back([=] { cudaFreeHost(memory); });
+    return memset(memory, 0, bytes);
+}
+
+void *Rival::device_bytes(size_t bytes, const void *contents)
+{
+    void *memory;
+    CHECK(cudaMalloc(&memory, bytes));
+    clean_ups.push_back([=] { cudaFree(memory); });
+    if (contents)
+        CHECK(cudaMemcpyAsync(memory, contents, bytes, cudaMemcpyHostToDevice, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    return memory;
+}
+
+// Leaves the lines out of this core's cache, where the GPU's reads would have to fetch them from.
+static void copy_streaming(char *to, const char *from, size_t bytes)
+{
+#ifdef __SSE2__
+    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    _mm_sfence();
+#else
+    memcpy(to, from, bytes);
+#endif
+}
+
+Staged::Staged(const Variant &variant, Arrays inputs, Arrays outputs)
+    : streaming(variant.has("streaming")), mapped(variant.has("mapped")), graphed(variant.has("graph")), inputs(inputs),
+      outputs(outputs)
+{
+    if (inputs.bytes_each % sizeof(float4) || outputs.bytes_each % (outputs.count > 1 ? CHUNK_BYTES : sizeof(float4)))
+        throw std::runtime_error("the rival takes only round sizes");
+    host_in = pinned<float>(inputs.bytes() / sizeof(float));
+    host_out = pinned<float>(outputs.bytes() / sizeof(float));
+    if (variant.has("flag"))
+        host_flags = pinned<Flag>(chunks_in(outputs.bytes()));
+    if (!mapped) {
+        device_in = on_device<float>(inputs.bytes() / sizeof(float));
+        device_out = on_device<float>(outputs.bytes() / sizeof(float));
+    }
+}
+
+void Staged::stage(Args args)
+{
+    for (int i = 0; i < inputs.count; i++) {
+        char *to = (char *)host_in + i * inputs.bytes_each;
+        if (streaming)
+            copy_streaming(to, (const char *)args[inputs.first + i], inputs.bytes_each);
+        else
+            memcpy(to, args[inputs.first + i], inputs.bytes_each);
+    }
+}
+
+// With flags, early chunks are copied out while later ones are still on their way.
+void Staged::collect(Args args, uint32_t flag_value)
+{
+    if (!host_flags)
+        CHECK(cudaStreamSynchronize(stream));
+    const size_t step = host_flags ? CHUNK_BYTES : outputs.bytes_each;
+    for (size_t at = 0; at < outputs.bytes(); at += step) {
+        if (host_flags) // Acquire: pairs with the release in raise_flag().
+            spin([&] { return __atomic_load_n(&host_flags[at / step].value, __ATOMIC_ACQUIRE) == flag_value; });
+        char *to = (char *)args[outputs.first + at / outputs.bytes_each] + at % outputs.bytes_each;
+        memcpy(to, (char *)host_out + at, std::min(step, outputs.bytes() - at));
+    }
+}
+
+void Staged::enqueue()
+{
+    if (mapped) {
+        compute(host_in, host_out, host_flags);
+    } else {
+        CHECK(cudaMemcpyAsync(device_in, host_in, inputs.bytes(), cudaMemcpyHostToDevice, stream));
+        compute(device_in, device_out, nullptr);
+        CHECK(cudaMemcpyAsync(host_out, device_out, outputs.bytes(), cudaMemcpyDeviceToHost, stream));
+    }
+    CHECK(cudaGetLastError());
+}
+
+void Staged::capture()
+{
+    enqueue(); // Libraries load and allocate on first use, which a capture forbids.
+    CHECK(cudaStreamSynchronize(stream));
+    cudaGraph_t captured;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    enqueue();
+    CHECK(cudaStreamEndCapture(stream, &captured));
+    clean_ups.push_back([=] { cudaGraphDestroy(captured); });
+    CHECK(cudaGraphInstantiateWithFlags(&graph, captured, 0));
+    clean_ups.push_back([graph = graph] { cudaGraphExecDestroy(graph); });
+}
+
+void Staged::call(Args args)
+{
+    if (graphed && !graph)
+        capture();
+    for (unsigned chunk = 0; host_flags && chunk < chunks_in(outputs.bytes()); chunk++)
+        __atomic_store_n(&host_flags[chunk].value, 0, __ATOMIC_RELAXED);
+    stage(args);
+    if (graphed)
+        CHECK(cudaGraphLaunch(graph, stream));
+    else
+        enqueue();
+    collect(args, 1);
+}
+
+static std::string last_error;
+
+template <class Action> static int guarded(Action action)
+{
+    try {
+        action();
+        return 0;
+    } catch (const std::exception &error) {
+        last_error = error.what();
+        return 1;
+    }
+}
+
+extern "C" {
+
+const char *rival_error()
+{
+    return last_error.c_str();
+}
+
+int rival_open(const char *function, const char *variant, Args args, Rival **rival)
+{
+    static const std::map<std::string, decltype(&scale_rival)> makers = {
+        {"scale", scale_rival}, {"matvec", matvec_rival}, {"mlp", mlp_rival}, {"fft", fft_rival}};
+    return guarded([&] { *rival = makers.at(function)({variant}, args).release(); });
+}
+
+int rival_call(Rival *rival, Args args)
+{
+    return guarded([&] { rival->call(args); });
+}
+
+void rival_close(Rival *rival)
+{
+    delete rival;
+}
+}

@@ -1,0 +1,113 @@
+/* The timed loop, which every method goes through. timing.py mirrors these structs. */
+#include "base/clock.h"
+#include "hotloop.h"
+
+#include <math.h>
+#include <string.h>
+
+/* An array that the caller passes on each call, or the returned value. */
+typedef struct bench_array {
+    void *data;
+    size_t bytes;
+    const char *inputs;   /* one draw after another */
+    const char *expected; /* likewise, or NULL if the function leaves the array alone */
+    size_t float_bytes;   /* 4 or 8, or 0 where the bytes must be equal */
+    double relative, absolute;
+} bench_array;
+
+typedef struct bench_plan {
+    int (*call)(void *context, void *const *args);
+    void *context;
+    void *const *args; /* the address of every parameter, then that of the result */
+    const bench_array *arrays;
+    size_t array_count;
+    size_t draws;
+    bool has_state; /* then a draw gives the expected result only the first time it is used */
+    size_t batch;   /* calls between two readings of the clock */
+    int64_t sleep_ns, duration_ns;
+    double *samples_us;
+    size_t capacity;
+    size_t count;       /* out: samples taken */
+    size_t wrong_array; /* out: set with BENCH_WRONG */
+} bench_plan;
+
+enum { BENCH_OK, BENCH_FAILED, BENCH_WRONG };
+enum { LEAST_WARM_UPS = 2, LEAST_SAMPLES = 3, PAUSE_NS = 3000 };
+
+/* Free of branches so that it vectorises: a slow check would let spinning workers fall asleep. */
+#define DEFINE_CLOSE(name, type, magnitude)                                                               \
+    static bool name(const type *got, const type *want, size_t count, type relative, type absolute)       \
+    {                                                                                                     \
+        int all = 1;                                                                                      \
+        for (size_t i = 0; i < count; i++) {                                                              \
+            int near = magnitude(got[i] - want[i]) < relative * magnitude(want[i]) + absolute;            \
+            all &= near | (got[i] == want[i]) | ((got[i] != got[i]) & (want[i] != want[i])); /* NOLINT */ \
+        }                                                                                                 \
+        return all;                                                                                       \
+    }
+DEFINE_CLOSE(floats_close, float, fabsf)
+DEFINE_CLOSE(doubles_close, double, fabs)
+
+static bool is_right(const bench_array *array, size_t draw)
+{
+    if (!array->expected)
+        return true;
+    const void *want = array->expected + draw * array->bytes;
+    if (array->float_bytes == sizeof(float))
+        return floats_close(array->data, want, array->bytes / sizeof(float), array->relative, array->absolute);
+    if (array->float_bytes == sizeof(double))
+        return doubles_close(array->data, want, array->bytes / sizeof(double), array->relative, array->absolute);
+    return memcmp(array->data, want, array->bytes) == 0;
+}
+
+/* A pause of random length keeps calls from locking step with a loop that polls for them. */
+static void pause_briefly(uint32_t *seed)
+{
+    *seed = *seed * 1664525U + 1013904223U;
+    int64_t until = hl_now_ns() + PAUSE_NS + (*seed >> 8) % PAUSE_NS;
+    while (hl_now_ns() < until) {
+    }
+}
+
+static int time_call(bench_plan *plan, size_t number, uint32_t *seed, double *us)
+{
+    size_t draw = number % plan->draws;
+    if (plan->sleep_ns)
+        nanosleep(&(struct timespec){plan->sleep_ns / 1000000000, plan->sleep_ns % 1000000000}, NULL);
+    for (const bench_array *array = plan->arrays; array < plan->arrays + plan->array_count; array++)
+        memcpy(array->data, array->inputs + draw * array->bytes, array->bytes);
+    pause_briefly(seed);
+
+    int failed = 0;
+    int64_t start = hl_now_ns();
+    for (size_t i = 0; i < plan->batch; i++)
+        failed |= plan->call(plan->context, plan->args);
+    *us = (double)(hl_now_ns() - start) / 1e3 / (double)plan->batch;
+
+    if (failed)
+        return BENCH_FAILED;
+    if (plan->has_state && number >= plan->draws)
+        return BENCH_OK;
+    for (plan->wrong_array = 0; plan->wrong_array < plan->array_count; plan->wrong_array++)
+        if (!is_right(&plan->arrays[plan->wrong_array], draw))
+            return BENCH_WRONG;
+    return BENCH_OK;
+}
+
+/* Warms up for a tenth of the duration, then samples for the rest. */
+HL_API int bench_time(bench_plan *plan)
+{
+    int64_t start = hl_now_ns();
+    uint32_t seed = (uint32_t)start;
+    plan->count = 0;
+    for (size_t number = 0; plan->count < plan->capacity; number++) {
+        int64_t elapsed = hl_now_ns() - start;
+        if (elapsed > plan->duration_ns && plan->count >= LEAST_SAMPLES)
+            break;
+        int outcome = time_call(plan, number, &seed, &plan->samples_us[plan->count]);
+        if (outcome != BENCH_OK)
+            return outcome;
+        plan->count += number >= LEAST_WARM_UPS && elapsed >= plan->duration_ns / 10;
+    }
+    return BENCH_OK;
+}
