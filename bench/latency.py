@@ -59,12 +59,17 @@ class Rows:
     def paced(self, size: int, speed_up: float, pace: Pace) -> Row:
         scale = self.scale(size // 4)
         methods = routes(scale, ["resident", "launch"])
-        methods += cuda_variants("CUDA launch", scale, ["mapped flag", "mapped"])
-        methods += cuda_variants("CUDA graph", scale, ["graph copies", "graph mapped flag"])
+        methods += cuda_variants("zero-copy launch", scale, ["mapped flag", "mapped"])
+        methods += cuda_variants("graph with copies", scale, ["graph copies"])
+        methods += cuda_variants("zero-copy graph", scale, ["graph mapped flag"])
 
         def figures(results: Results) -> list[Figure]:
-            gain = ratio(fastest(results, "CUDA launch", "CUDA graph"), fastest(results, "resident"))
-            return [Figure("best launch or graph / resident", gain, least=speed_up)]
+            ours, usual = fastest(results, "resident"), ("zero-copy launch", "graph with copies")
+            best = fastest(results, *usual, "zero-copy graph")
+            return [
+                Figure("best launch or graph / resident", ratio(best, ours), least=speed_up),
+                Figure("  leaving out the zero-copy graph", ratio(fastest(results, *usual), ours)),
+            ]
 
         return Row(methods, figures, pace)
 
@@ -155,7 +160,7 @@ ROWS: dict[str, Callable[[Rows], Row]] = {
     "scale-1k": partial(Rows.back_to_back, size=1 << 10, speed_up=3.5),
     "scale-16k": partial(Rows.back_to_back, size=16 << 10, speed_up=2),
     "scale-64k": partial(Rows.back_to_back, size=64 << 10, speed_up=1.7),
-    "paced": partial(Rows.paced, size=1 << 10, speed_up=10, pace=Pace(3, sleep=0.02)),
+    "paced": partial(Rows.paced, size=1 << 10, speed_up=10, pace=Pace(2.5, sleep=0.02)),
     "mlp": partial(Rows.dense, name="mlp", speed_up=2),
     "matvec": partial(Rows.dense, name="matvec", speed_up=None),
     "empty": Rows.empty,

@@ -34,7 +34,7 @@ typedef struct bench_plan {
 enum { BENCH_OK, BENCH_FAILED, BENCH_WRONG };
 enum { LEAST_WARM_UPS = 2, LEAST_SAMPLES = 3, PAUSE_NS = 3000 };
 
-/* Free of branches so that it vectorises: a slow check would let spinning workers fall asleep. */
+/* Free of branches so that it can vectorise: a slow check would let spinning workers fall asleep. */
 #define DEFINE_CLOSE(name, type, magnitude)                                                               \
     static bool name(const type *got, const type *want, size_t count, type relative, type absolute)       \
     {                                                                                                     \

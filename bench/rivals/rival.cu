@@ -79,15 +79,12 @@ Staged::Staged(const Variant &variant, Arrays inputs, Arrays outputs)
     }
 }
 
-void Staged::stage(Args args)
+void Staged::stage(size_t at, const void *from, size_t bytes)
 {
-    for (int i = 0; i < inputs.count; i++) {
-        char *to = (char *)host_in + i * inputs.bytes_each;
-        if (streaming)
-            copy_streaming(to, (const char *)args[inputs.first + i], inputs.bytes_each);
-        else
-            memcpy(to, args[inputs.first + i], inputs.bytes_each);
-    }
+    if (streaming)
+        copy_streaming((char *)host_in + at, (const char *)from, bytes);
+    else
+        memcpy((char *)host_in + at, from, bytes);
 }
 
 // With flags, early chunks are copied out while later ones are still on their way.
@@ -135,7 +132,8 @@ void Staged::call(Args args)
         capture();
     for (unsigned chunk = 0; host_flags && chunk < chunks_in(outputs.bytes()); chunk++)
         __atomic_store_n(&host_flags[chunk].value, 0, __ATOMIC_RELAXED);
-    stage(args);
+    for (int i = 0; i < inputs.count; i++)
+        stage(i * inputs.bytes_each, args[inputs.first + i], inputs.bytes_each);
     if (graphed)
         CHECK(cudaGraphLaunch(graph, stream));
     else

@@ -122,7 +122,7 @@ class Staged : public Rival
     // Enqueues the work. Its last kernel must raise `flags` to 1.
     virtual void compute(const float *in, float *out, Flag *flags) = 0;
 
-    void stage(Args args);
+    void stage(size_t at, const void *from, size_t bytes);
     void collect(Args args, uint32_t flag_value);
 
     const bool streaming, mapped, graphed;

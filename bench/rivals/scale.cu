@@ -22,8 +22,9 @@ __global__ void scale(const float4 *x, float4 *y, size_t vectors, Flag *flags)
     raise_flag(flags, 1);
 }
 
-__global__ void serve(const float4 *x, float4 *y, size_t vectors, const volatile Flag *doorbell, Flag *flags)
+__global__ void serve(const float4 *x, float4 *y, size_t vectors, const Flag *doorbells, Flag *flags)
 {
+    const Flag *doorbell = &doorbells[blockIdx.x];
     __shared__ uint32_t rung;
     for (uint32_t served = 0;;) {
         if (threadIdx.x == 0) {
@@ -100,35 +101,39 @@ class Launch : public Staged
     }
 };
 
-// The textbook persistent kernel: doorbell, read, write, fence, flag.
+// The textbook persistent kernel: doorbell, read, write, fence, flag. Each chunk has its own doorbell.
 class Persistent : public Launch
 {
-    Flag *doorbell = pinned<Flag>(1);
+    Flag *doorbells = pinned<Flag>(shape.blocks);
     uint32_t calls = 0;
 
     // Release: pairs with the acquire in serve(), which then reads the input.
-    void ring(uint32_t value)
+    void ring(unsigned block, uint32_t value)
     {
-        __atomic_store_n(&doorbell->value, value, __ATOMIC_RELEASE);
+        __atomic_store_n(&doorbells[block].value, value, __ATOMIC_RELEASE);
     }
 
   public:
     Persistent(const Variant &variant, Shape shape) : Launch({variant.words + " mapped flag"}, shape)
     {
         serve<<<shape.blocks, shape.threads, 0, stream>>>((const float4 *)host_in, (float4 *)host_out, shape.vectors,
-                                                          doorbell, host_flags);
+                                                          doorbells, host_flags);
         CHECK(cudaGetLastError());
     }
 
     ~Persistent() override
     {
-        ring(STOP);
+        for (unsigned block = 0; block < shape.blocks; block++)
+            ring(block, STOP);
     }
 
     void call(Args args) override
     {
-        stage(args);
-        ring(++calls);
+        calls++;
+        for (size_t at = 0; at < shape.bytes; at += CHUNK_BYTES) {
+            stage(at, (const char *)args[X] + at, std::min(CHUNK_BYTES, shape.bytes - at));
+            ring(at / CHUNK_BYTES, calls);
+        }
         collect(args, calls);
     }
 };
