@@ -1,0 +1,42 @@
+# Builds fake_cuda/libcuda.so.1 and libnvrtc.so.13. Tests that run with HOTLOOP_FAKE_GPU_ENVIRONMENT use them.
+find_program(HOTLOOP_FAKE_CXX g++)
+if(NOT HOTLOOP_FAKE_CXX OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    message(STATUS "Skipping the tests on the fake GPU, which needs g++ and x86-64")
+    unset(HOTLOOP_FAKE_GPU_ENVIRONMENT CACHE)
+    return()
+endif()
+set(folder ${PROJECT_BINARY_DIR}/fake_cuda)
+set(HOTLOOP_FAKE_GPU_ENVIRONMENT LD_LIBRARY_PATH=${folder} FAKE_CUDA_STRICT=1 CACHE INTERNAL "")
+
+add_library(fake_driver SHARED block.c device.c driver.c fiber.c grid.c memory.c module.c stream.c)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_source_files_properties(block.c device.c fiber.c grid.c PROPERTIES
+    COMPILE_OPTIONS "-O2;-fno-sanitize=all;-fcf-protection=none")
+
+# Cached modules go stale when anything that went into them changes.
+file(GLOB ingredients CONFIGURE_DEPENDS device/*.h nvrtc.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ingredients})
+set(hash "${HOTLOOP_SANITIZE}")
+foreach(ingredient ${ingredients})
+    file(MD5 ${ingredient} part)
+    string(MD5 hash "${hash}${part}")
+endforeach()
+string(SUBSTRING ${hash} 0 5 hash)
+
+add_library(fake_nvrtc SHARED nvrtc.c)
+set_target_properties(fake_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)
+target_compile_definitions(fake_nvrtc PRIVATE
+    FAKE_CXX="${HOTLOOP_FAKE_CXX}" FAKE_DEVICE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/device" FAKE_BUILD_HASH=0x${hash})
+
+foreach(library fake_driver fake_nvrtc)
+    set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+    target_compile_definitions(${library} PRIVATE FAKE_FRAME_BYTES=524288) # a GPU thread's limit
+    target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_options(${library} PRIVATE -Wl,-z,nodelete)
+endforeach()
+add_custom_target(fake_cuda DEPENDS fake_driver fake_nvrtc)
+
+hotloop_test(fake_cuda_test fake_cuda_test.c)
+target_link_libraries(fake_cuda_test PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(fake_cuda_test fake_cuda)
+set_tests_properties(fake_cuda_test PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${folder};FAKE_CUDA_WATCHDOG_S=1")

@@ -1,0 +1,76 @@
+/* Stands in for src/cuda/prelude/hardware.h. Each access has the order that its PTX names, for ThreadSanitizer. */
+
+typedef unsigned int hl_word32;
+typedef unsigned long long hl_word;
+
+struct alignas(16) hl_pair {
+    hl_word low, high;
+};
+
+#define HL_FUNCTION static inline
+#define HL_TABLE static const
+#define HL_KERNEL static
+#define HL_BLOCK ((int)blockIdx.x)
+#define HL_BLOCK_THREAD ((int)threadIdx.x)
+#define FAKE_EPILOGUE FAKE_KERNEL(hl_main, HL_THREADS)
+
+#define hl_block_memory() (fake_here()->dynamic_shared)
+#define hl_nanoseconds() fake_device.nanoseconds()
+#define hl_spin() fake_device.spin()
+#define hl_block_any(mine) ((bool)__syncthreads_or(mine))
+
+/* Atomic built-ins are not checked for alignment. */
+FAKE_INLINE void fake_check_alignment(const void *address, unsigned long bytes)
+{
+    if ((unsigned long)address % bytes)
+        __builtin_trap();
+}
+
+template <int Order> static hl_word fake_load(const hl_word *from)
+{
+    fake_check_alignment(from, sizeof *from);
+    const hl_word value = __atomic_load_n(from, Order);
+    fake_device.looked();
+    return value;
+}
+
+template <int Order> static void fake_store(hl_word *to, hl_word value)
+{
+    fake_check_alignment(to, sizeof *to);
+    __atomic_store_n(to, value, Order);
+    fake_device.worked();
+}
+
+/* Others may run between the halves of a pair, which go in opposite orders. */
+static hl_pair fake_load_pair(const hl_pair *from)
+{
+    fake_check_alignment(from, sizeof *from);
+    const hl_word high = fake_load<__ATOMIC_RELAXED>(&from->high);
+    return {fake_load<__ATOMIC_RELAXED>(&from->low), high};
+}
+
+static void fake_store_pair(hl_pair *to, hl_pair value)
+{
+    fake_check_alignment(to, sizeof *to);
+    fake_store<__ATOMIC_RELAXED>(&to->low, value.low);
+    fake_store<__ATOMIC_RELAXED>(&to->high, value.high);
+}
+
+static void hl_device_add_release(hl_word *to, hl_word value)
+{
+    fake_check_alignment(to, sizeof *to);
+    __atomic_fetch_add(to, value, __ATOMIC_RELEASE);
+    fake_device.worked();
+}
+
+#define hl_device_load fake_load<__ATOMIC_RELAXED>
+#define hl_device_acquire fake_load<__ATOMIC_ACQUIRE>
+#define hl_device_load_pair fake_load_pair
+#define hl_device_store fake_store<__ATOMIC_RELAXED>
+#define hl_device_store_pair fake_store_pair
+#define hl_host_load fake_load<__ATOMIC_RELAXED>
+#define hl_host_acquire fake_load<__ATOMIC_ACQUIRE>
+#define hl_host_load_pair fake_load_pair
+#define hl_host_store fake_store<__ATOMIC_RELAXED>
+#define hl_host_store_pair fake_store_pair
+#define hl_host_release fake_store<__ATOMIC_RELEASE>

@@ -1,0 +1,221 @@
+/* The driver's calls about the device and its context, and the controls for tests. */
+#include "driver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
+fake_cuda_counts counts;
+object *objects;
+
+static bool initialised;
+static long primary_context; /* how often it is retained; its address is its handle */
+static _Thread_local int contexts_pushed;
+
+static struct {
+    char prefix[64];
+    long countdown;
+    const char *hit;
+} injection;
+
+static void fail_call(const char *name, long n)
+{
+    pthread_mutex_lock(&driver_lock);
+    snprintf(injection.prefix, sizeof injection.prefix, "%s", name ? name : "");
+    injection.countdown = n;
+    injection.hit = NULL;
+    pthread_mutex_unlock(&driver_lock);
+}
+
+static const char *failed_call(void)
+{
+    pthread_mutex_lock(&driver_lock);
+    const char *name = injection.hit;
+    pthread_mutex_unlock(&driver_lock);
+    return name;
+}
+
+static fake_cuda_counts get_counts(void)
+{
+    pthread_mutex_lock(&driver_lock);
+    fake_cuda_counts now = counts;
+    pthread_mutex_unlock(&driver_lock);
+    now.problems = problem_count;
+    return now;
+}
+
+static void set_sticky_error(int error)
+{
+    pthread_mutex_lock(&driver_lock);
+    if (sticky_error)
+        stream_wait(NULL);
+    sticky_error = error;
+    pthread_mutex_unlock(&driver_lock);
+}
+
+EXPORT const fake_cuda fake_cuda_controls = {get_counts, fail_call, failed_call, set_sticky_error};
+
+__attribute__((constructor)) static void inject_from_environment(void)
+{
+    const char *n = getenv("FAKE_CUDA_FAIL_AT");
+    if (n)
+        fail_call(getenv("FAKE_CUDA_FAIL_CALL"), strtol(n, NULL, 0));
+}
+
+__attribute__((destructor)) static void check_at_exit(void)
+{
+    const fake_cuda_counts now = get_counts();
+    if (settings.strict && (now.live || now.problems)) {
+        fprintf(stderr, "fake CUDA: %ld objects were never freed, and there were %ld problems\n", now.live,
+                now.problems);
+        fflush(NULL);
+        _exit(70);
+    }
+}
+
+CUresult call_begin(const char *name, call_needs needs)
+{
+    pthread_mutex_lock(&driver_lock);
+    counts.calls++;
+    if (settings.trace)
+        fprintf(stderr, "fake CUDA: %.6f thread %d: %s\n", now_ns() * 1e-9, gettid(), name);
+    if (needs >= NEEDS_INIT && !initialised)
+        return problem(CUDA_ERROR_NOT_INITIALIZED, "%s before cuInit", name);
+    if (needs == NEEDS_CONTEXT && !contexts_pushed)
+        return problem(CUDA_ERROR_INVALID_CONTEXT, "%s with no current context", name);
+    if (injection.countdown && !strncmp(name, injection.prefix, strlen(injection.prefix)) && !--injection.countdown) {
+        injection.hit = name;
+        return strstr(name, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+    }
+    return needs == NEEDS_CONTEXT ? (CUresult)sticky_error : CUDA_SUCCESS;
+}
+
+void call_end(const CUresult *unused)
+{
+    (void)unused;
+    pthread_mutex_unlock(&driver_lock);
+}
+
+void object_add(object *item, object_kind kind)
+{
+    *item = (object){objects, kind};
+    objects = item;
+    counts.live++;
+}
+
+void object_remove(object *item)
+{
+    object **link = &objects;
+    while (*link != item)
+        link = &(*link)->next;
+    *link = item->next;
+    counts.live--;
+}
+
+bool object_is(const void *handle, object_kind kind)
+{
+    for (const object *item = objects; item; item = item->next)
+        if (item == handle)
+            return item->kind == kind;
+    return false;
+}
+
+EXPORT CUresult cuGetErrorString(CUresult error, const char **text)
+{
+#define CUDA_ERROR_CASE(name, number, words) \
+    case name:                               \
+        *text = words;                       \
+        return CUDA_SUCCESS;
+    switch (error) {
+        CUDA_ERROR_TABLE(CUDA_ERROR_CASE)
+    }
+    *text = NULL;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+EXPORT CUresult cuInit(unsigned flags)
+{
+    ENTER(NEEDS_NOTHING);
+    REQUIRE(flags == 0, CUDA_ERROR_INVALID_VALUE);
+    initialised = settings.devices > 0;
+    return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+EXPORT CUresult cuDeviceGet(int *device, int ordinal)
+{
+    ENTER(NEEDS_INIT);
+    *device = 0;
+    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
+{
+    ENTER(NEEDS_INIT);
+    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    const struct {
+        int attribute, value;
+    } known[] = {
+        {1, MAX_BLOCK_THREADS},
+        {8, DEFAULT_SHARED},
+        {10, WARP},
+        {16, settings.multiprocessors},
+        {17, 0}, /* a display's time limit on kernels */
+        {19, 1}, /* mapped host memory */
+        {41, 1}, /* unified addressing */
+        {75, 9}, /* compute capability, major and minor */
+        {76, 0},
+        {81, MULTIPROCESSOR_SHARED},
+        {95, 1}, /* cooperative launch */
+        {97, MAX_SHARED},
+    };
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (known[i].attribute == attribute) {
+            *value = known[i].value;
+            return CUDA_SUCCESS;
+        }
+    }
+    return problem(CUDA_ERROR_INVALID_VALUE, "device attribute %d is not modelled", attribute);
+}
+
+EXPORT CUresult cuDevicePrimaryCtxRetain(void **context, int device)
+{
+    ENTER(NEEDS_INIT);
+    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    primary_context++;
+    *context = &primary_context;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuCtxPushCurrent_v2(void *context)
+{
+    ENTER(NEEDS_INIT);
+    REQUIRE(context == &primary_context && primary_context > 0, CUDA_ERROR_INVALID_CONTEXT);
+    contexts_pushed++;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuCtxPopCurrent_v2(void **context)
+{
+    ENTER_TO_FREE(NEEDS_INIT);
+    REQUIRE(contexts_pushed > 0, CUDA_ERROR_INVALID_CONTEXT);
+    contexts_pushed--;
+    if (context)
+        *context = &primary_context;
+    return entered;
+}
+
+EXPORT CUresult cuCtxGetCurrent(void **context)
+{
+    ENTER(NEEDS_INIT);
+    *context = contexts_pushed ? &primary_context : NULL;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuCtxSynchronize(void)
+{
+    ENTER(NEEDS_CONTEXT);
+    stream_wait(NULL);
+    return sticky_error;
+}
