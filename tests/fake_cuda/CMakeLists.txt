@@ -1,12 +1,10 @@
-# Builds fake_cuda/libcuda.so.1 and libnvrtc.so.13. Tests that run with HOTLOOP_FAKE_GPU_ENVIRONMENT use them.
-find_program(HOTLOOP_FAKE_CXX g++)
-if(NOT HOTLOOP_FAKE_CXX OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+# Builds fake_cuda/libcuda.so.1 and fake_cuda/libnvrtc.so.13.
+include(environment.cmake)
+if(NOT HOTLOOP_FAKE_GPU_ENVIRONMENT)
     message(STATUS "Skipping the tests on the fake GPU, which needs g++ and x86-64")
-    unset(HOTLOOP_FAKE_GPU_ENVIRONMENT CACHE)
     return()
 endif()
 set(folder ${PROJECT_BINARY_DIR}/fake_cuda)
-set(HOTLOOP_FAKE_GPU_ENVIRONMENT LD_LIBRARY_PATH=${folder} FAKE_CUDA_STRICT=1 CACHE INTERNAL "")
 
 add_library(fake_driver SHARED block.c device.c driver.c fiber.c grid.c memory.c module.c stream.c)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

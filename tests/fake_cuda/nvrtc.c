@@ -114,10 +114,11 @@ static void *read_file(const char *folder, const char *name, size_t before, size
 
 static bool run_compiler(const char *folder, int option_count, const char *const *options)
 {
+    static const char frame_limit[] = "-Werror=frame-larger-than=" TEXT_OF(FAKE_FRAME_BYTES);
     static const char *const fixed[] = {
-        FAKE_CXX, "-std=c++17", "-O1", "-Werror=frame-larger-than=" TEXT_OF(FAKE_FRAME_BYTES), "-pipe", "-shared",
-        "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-fno-weak",
-        "-fno-math-errno", "-ffp-contract=off", "-fno-stack-protector",
+        FAKE_CXX, "-std=c++17", "-O1", frame_limit, "-pipe", "-shared", "-fPIC", "-fvisibility=hidden",
+        "-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-fno-weak", "-fno-math-errno", "-ffp-contract=off",
+        "-fno-stack-protector",
         /* The C++ library's <math.h> would take longer to compile than all the rest. */
         "-nostdinc++", "-nostdlib",
         /* A misaligned access raises SIGILL. */
