@@ -114,7 +114,7 @@ class Case:
         return arrays | ({"return": np.array(returned, TYPES[self.returns])} if self.returns else {})
 
     def by_cc(self, flags: str = "-O0") -> Arrays:
-        return self.call_c(compile_function(self.path, self.function, flags))
+        return self.call_c(Reference(self.path, self.function, flags).address)
 
     def difference(self, want: Arrays, got: Arrays) -> str | None:
         for name, array in want.items():
@@ -139,15 +139,19 @@ def read_cases(path: Path, seed: int = 1) -> list[Case]:
     return [Case(path, dict(found), line, number, seed) for number, line in enumerate(lines, 1)]
 
 
-def compile_function(path: Path, function: str, flags: str) -> int:
-    """The address of a function, which may be static, in a fresh copy of the file as cc compiles it."""
-    # The loader knows a library by its path, so each copy has a folder of its own.
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder) / "reference.so"
-        command = ["cc", *flags.split(), "-pipe", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-include", str(path.resolve())]
-        export = f"void *case_entry = (void *){function};\n"
-        subprocess.run([*command, "-xc", "-", "-o", library, "-lm"], input=export, text=True, check=True)
-        return ctypes.c_size_t.in_dll(ctypes.CDLL(str(library)), "case_entry").value
+class Reference:
+    """A fresh copy of a file as cc compiles it, and the address of a function in it, which may be static."""
+
+    def __init__(self, path: Path, function: str, flags: str, quiet: bool = False):
+        # The loader knows a library by its path, so each copy has a folder of its own.
+        with tempfile.TemporaryDirectory() as folder:
+            library = f"{folder}/reference.so"
+            command = ["cc", *flags.split(), "-pipe", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", library]
+            command += ["-include", str(path.resolve()), "-xc", "-", "-lm"]
+            export = f"void *case_entry = (void *){function};\n"
+            subprocess.run(command, input=export, text=True, check=True, capture_output=quiet)
+            self.library = ctypes.CDLL(library)
+        self.address = ctypes.c_size_t.in_dll(self.library, "case_entry").value
 
 
 def as_c(value: np.ndarray) -> object:
