@@ -1,0 +1,251 @@
+#include "base/cc.h"
+
+#include "base/file.h"
+#include "base/heap.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define QUIET_FLAGS "-w -fmax-errors=3 -fdiagnostics-color=never"
+#define LIBRARY_FLAGS                                                                 \
+    "-shared -fPIC -pipe -s -fvisibility=hidden -ffunction-sections -fdata-sections " \
+    "-Wl,--gc-sections,-z,defs,-z,noexecstack,-Bsymbolic,--as-needed"
+
+typedef struct command {
+    hl_heap heap;
+    HL_LIST(const char *) words;
+} command;
+
+static void add(command *c, const char *word)
+{
+    HL_PUSH(&c->heap, c->words, word);
+}
+
+static void add_all(command *c, const char *const *words)
+{
+    for (; words && *words; words++)
+        add(c, *words);
+}
+
+static void add_split(command *c, const char *words)
+{
+    char *rest = hl_heap_printf(&c->heap, "%s", words);
+    for (const char *word; (word = strsep(&rest, " \t"));)
+        if (*word)
+            add(c, word);
+}
+
+/* $CC is one path, spaces and all, or a program and its flags. */
+static void add_compiler(command *c)
+{
+    const char *chosen = secure_getenv("CC");
+    if (chosen && strchr(chosen, '/') && access(chosen, X_OK) == 0)
+        add(c, chosen);
+    else if (chosen)
+        add_split(c, chosen);
+    if (c->words.count == 0)
+        add(c, "cc");
+}
+
+static hl_status explain_failure(const char *compiler, char *diagnostics)
+{
+    static const char undefined[] = "undefined reference to `";
+    const char *name = strstr(diagnostics, undefined);
+    if (name) {
+        name += sizeof undefined - 1;
+        return hl_fail(HL_ERROR_SOURCE, "'%.*s' is used but not defined; link the file or library that has it",
+                       (int)strcspn(name, "'"), name);
+    }
+    size_t length = strlen(diagnostics);
+    while (length > 0 && diagnostics[length - 1] == '\n')
+        diagnostics[--length] = 0;
+    return length ? hl_fail(HL_ERROR_SOURCE, "%s", diagnostics) : hl_fail(HL_ERROR_SYSTEM, "%s failed", compiler);
+}
+
+static void run(command *c, const char *input, hl_blob *output)
+{
+    add(c, NULL);
+    hl_process process;
+    hl_status status = hl_process_run(c->words.at, input, HL_MAX_SOURCE_BYTES, &process);
+    if (status == HL_ERROR_SYSTEM)
+        hl_set_error("%s; install a C compiler, or name one in $CC", hl_last_error());
+    if (status != HL_OK)
+        hl_heap_unwind(&c->heap, status);
+    if (process.output.bytes > HL_MAX_SOURCE_BYTES)
+        status =
+            hl_fail(HL_ERROR_SOURCE, "the preprocessed source is over the limit of %d MiB", HL_MAX_SOURCE_BYTES >> 20);
+    else if (process.failed)
+        status = explain_failure(c->words.at[0], process.errors.data);
+    free(process.errors.data);
+    if (status == HL_OK && output)
+        *output = process.output;
+    else
+        free(process.output.data);
+    if (status != HL_OK)
+        hl_heap_unwind(&c->heap, status);
+}
+
+/* ---- Preprocessing ---- */
+
+typedef struct preprocessing {
+    command command;
+    const char *path, *text;
+    const char *const *options;
+    hl_blob *output;
+} preprocessing;
+
+static void preprocess(void *context)
+{
+    preprocessing *p = context;
+    command *c = &p->command;
+    add_compiler(c);
+    add_split(c, "-E -fopenmp " QUIET_FLAGS " -x c");
+    add_all(c, p->options);
+    if (!p->path)
+        add(c, "-");
+    else /* cc takes -name for an option, and @name for a file of options. */
+        add(c, hl_heap_printf(&c->heap, "%s%s", *p->path == '-' || *p->path == '@' ? "./" : "", p->path));
+    run(c, p->path ? "" : p->text, p->output);
+}
+
+hl_status hl_cc_preprocess(const char *path, const char *text, const char *const *options, hl_blob *output)
+{
+    preprocessing p = {.path = path, .text = text, .options = options, .output = output};
+    const hl_status status = hl_heap_run(&p.command.heap, preprocess, &p);
+    hl_heap_free(&p.command.heap);
+    return status;
+}
+
+/* ---- What compiled code depends on, besides its text ---- */
+
+static char processor[8192];
+
+/* The lines about the first processor that -march=native depends on. */
+static void describe_processor(void)
+{
+    static const char *const fields[] = {"vendor_id", "cpu family", "model", "flags", "Features", "CPU ", "isa"};
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file)
+        return;
+    char line[4096];
+    while (fgets(line, sizeof line, file) && *line != '\n')
+        for (size_t i = 0; i < HL_COUNT(fields); i++)
+            if (strncmp(line, fields[i], strlen(fields[i])) == 0)
+                strncat(processor, line, sizeof processor - strlen(processor) - 1);
+    fclose(file);
+}
+
+static bool find_program(hl_heap *heap, const char *name, struct stat *about)
+{
+    if (strchr(name, '/'))
+        return stat(name, about) == 0;
+    const char *search = getenv("PATH");
+    char *rest = hl_heap_printf(heap, "%s", search ? search : "/bin:/usr/bin");
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        if (stat(hl_heap_printf(heap, "%s/%s", *folder ? folder : ".", name), about) == 0 && S_ISREG(about->st_mode))
+            return true;
+    return false;
+}
+
+/* The size and date of the programs stand for their version, which would take a process to ask for. */
+static const char *describe_compiler(command *c)
+{
+    hl_text text = {0};
+    for (size_t i = 0; i < c->words.count; i++) {
+        struct stat about;
+        hl_text_add(&c->heap, &text, "%s\n", c->words.at[i]);
+        if (*c->words.at[i] != '-' && find_program(&c->heap, c->words.at[i], &about))
+            hl_text_add(&c->heap, &text, "%lld %lld\n", (long long)about.st_size, (long long)about.st_mtime);
+    }
+    return text.at;
+}
+
+/* ---- Building ---- */
+
+typedef struct building {
+    command command;
+    const hl_cc_job *job;
+    hl_blob *library;
+    char *folder, *support_path, *library_path;
+} building;
+
+static void write_support(building *b)
+{
+    const int file = open(b->support_path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    const bool written = file >= 0 && hl_file_write(file, b->job->support, strlen(b->job->support));
+    if (file >= 0)
+        close(file);
+    if (!written)
+        hl_heap_fail(&b->command.heap, HL_ERROR_SYSTEM, "cannot write %s: %s", b->support_path, strerror(errno));
+}
+
+static void compile(void *context)
+{
+    building *b = context;
+    command *c = &b->command;
+    const char *temporary = secure_getenv("TMPDIR");
+    temporary = temporary && *temporary == '/' && access(temporary, W_OK) == 0 ? temporary : P_tmpdir;
+    b->folder = hl_heap_printf(&c->heap, "%s/hotloop-XXXXXX", temporary);
+    if (!mkdtemp(b->folder))
+        hl_heap_fail(&c->heap, HL_ERROR_SYSTEM, "cannot make a folder in %s: %s", temporary, strerror(errno));
+    b->support_path = hl_heap_printf(&c->heap, "%s/support.c", b->folder);
+    b->library_path = hl_heap_printf(&c->heap, "%s/code.so", b->folder);
+
+    add_split(c, b->job->preprocessed ? "-x cpp-output - -x none" : "-x c - -x none");
+    if (b->job->support) {
+        write_support(b);
+        add(c, b->support_path);
+    }
+    add_all(c, b->job->inputs);
+    add_split(c, "-lm -o");
+    add(c, b->library_path);
+    run(c, b->job->text, NULL);
+    if (!hl_file_read_path(b->library_path, b->library))
+        hl_heap_fail(&c->heap, HL_ERROR_SYSTEM, "%s wrote no library: %s", c->words.at[0], strerror(errno));
+}
+
+static hl_status compile_and_tidy(void *context, hl_blob *library)
+{
+    building *b = context;
+    b->library = library;
+    const hl_status status = hl_heap_run(&b->command.heap, compile, b);
+    if (b->library_path) {
+        unlink(b->support_path);
+        unlink(b->library_path);
+        rmdir(b->folder);
+    }
+    return status;
+}
+
+static void build(void *context)
+{
+    static pthread_once_t described = PTHREAD_ONCE_INIT;
+    pthread_once(&described, describe_processor);
+
+    building *b = context;
+    const hl_cc_job *job = b->job;
+    add_compiler(&b->command);
+    add_split(&b->command, QUIET_FLAGS " " LIBRARY_FLAGS);
+    add_split(&b->command, job->flags);
+    const char *key[] = {describe_compiler(&b->command), processor, job->text, job->support, NULL};
+    const hl_status status =
+        job->inputs ? compile_and_tidy(b, b->library) : hl_cache_get(key, compile_and_tidy, b, b->library);
+    if (status != HL_OK)
+        hl_heap_unwind(&b->command.heap, status);
+}
+
+hl_status hl_cc_build(const hl_cc_job *job, hl_blob *library)
+{
+    building b = {.job = job, .library = library};
+    const hl_status status = hl_heap_run(&b.command.heap, build, &b);
+    hl_heap_free(&b.command.heap);
+    return status;
+}
