@@ -1,0 +1,63 @@
+#include "cpu/cores.h"
+
+#include <hwloc.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+static hl_cores found;
+
+static void add_processor(int number)
+{
+    if (number < 0 || number >= CPU_SETSIZE || CPU_ISSET(number, &found.allowed))
+        return;
+    CPU_SET(number, &found.allowed);
+    if (found.processors < HL_MAX_TEAM)
+        found.order[found.processors++] = number;
+}
+
+static void list_processors(hwloc_topology_t topology, hwloc_bitmap_t allowed)
+{
+    if (hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_PROCESS) != 0)
+        hwloc_bitmap_fill(allowed);
+    hwloc_bitmap_and(allowed, allowed, hwloc_topology_get_allowed_cpuset(topology));
+    const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
+    for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_by_depth(topology, depth, core));) {
+        int number = hwloc_bitmap_first(core->cpuset);
+        while (number >= 0 && !hwloc_bitmap_isset(allowed, (unsigned)number))
+            number = hwloc_bitmap_next(core->cpuset, number);
+        add_processor(number);
+    }
+    found.cores = found.processors;
+    for (int number = hwloc_bitmap_first(allowed); number >= 0; number = hwloc_bitmap_next(allowed, number))
+        add_processor(number);
+}
+
+static bool load_cores_only(hwloc_topology_t topology)
+{
+    /* The x86 component would move the calling thread to every processor in turn. */
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    return hwloc_topology_load(topology) == 0;
+}
+
+static void discover(void)
+{
+    hwloc_topology_t topology;
+    hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
+    if (allowed && hwloc_topology_init(&topology) == 0) {
+        if (load_cores_only(topology))
+            list_processors(topology, allowed);
+        hwloc_topology_destroy(topology);
+    }
+    hwloc_bitmap_free(allowed);
+    if (found.cores == 0)
+        found.cores = found.processors = 1;
+}
+
+const hl_cores *hl_cores_get(void)
+{
+    static pthread_once_t discovered = PTHREAD_ONCE_INIT;
+    pthread_once(&discovered, discover);
+    return &found;
+}

@@ -1,0 +1,230 @@
+#include "cpu/original.h"
+
+#include "base/cc.h"
+#include "base/library.h"
+#include "base/memory.h"
+#include "cpu/code.h"
+#include "cpu/cores.h"
+#include "cpu/prelude/escape.h"
+#include "cpu/spelling.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+extern const char hl_cpu_escape_text[], hl_cpu_guard_text[], hl_cpu_solo_text[];
+
+/* ---- Building ---- */
+
+#define REFERENCE_FLAGS "-O2 -ffp-contract=off -fno-strict-aliasing"
+#define GUARD_FLAGS                     \
+    "-fwrapv -fstack-clash-protection " \
+    "-Wl,--wrap=exit,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit,--wrap=abort,--wrap=__assert_fail"
+#define PARALLEL_FLAGS "-fopenmp -Wl,--wrap=GOMP_parallel"
+
+typedef struct writing {
+    hl_heap heap;
+    const hl_original *original;
+    hl_cc_job job;
+} writing;
+
+static const char *spell_call(hl_heap *heap, const hl_unit *unit)
+{
+    hl_text text = {0};
+    hl_text_add(heap, &text, "%s(", unit->name);
+    for (int slot = 0; slot < unit->argument_count; slot++) {
+        const hl_unit_param *param = &unit->params[slot];
+        const bool by_value = param->in_memory && param->about.rank == 0;
+        hl_text_add(heap, &text, "%s%s(%s%s)hl_words[%d].%s", slot ? ", " : "", by_value ? "*" : "",
+                    hl_spell_type(param), by_value ? " *" : "", 2 * slot, hl_spell_member(param));
+    }
+    hl_text_add(heap, &text, ")");
+    return text.at;
+}
+
+static void write_job(void *context)
+{
+    writing *w = context;
+    hl_heap *heap = &w->heap;
+    const hl_original *original = w->original;
+    const hl_unit *unit = original->unit;
+
+    const char *body = spell_call(heap, unit);
+    if (unit->result >= 0)
+        body = hl_heap_printf(heap,
+                              "__auto_type hl_result = %s;\n"
+                              "__builtin_memcpy(hl_words[%d].data, &hl_result, sizeof hl_result)",
+                              body, 2 * unit->result);
+    const char *speed = original->reference ? REFERENCE_FLAGS
+                        : original->no_fma  ? HL_CPU_FLAGS("off")
+                                            : HL_CPU_FLAGS("fast");
+    w->job = (hl_cc_job){
+        .flags = hl_heap_printf(heap, "%s " GUARD_FLAGS " %s", speed, original->parallel ? PARALLEL_FLAGS : ""),
+        .text = hl_heap_printf(
+            heap, "%s\n# 1 \"<the call>\"\n" HL_WORD_TEXT "void hl_call_function(const hl_word *hl_words)\n{\n%s;\n}\n",
+            original->text, body),
+        .preprocessed = true,
+        .support = hl_heap_printf(heap, "%s%s%s", hl_cpu_escape_text, hl_cpu_guard_text,
+                                  original->parallel ? "" : hl_cpu_solo_text),
+        .inputs = original->inputs};
+}
+
+hl_status hl_original_build(const hl_original *original, hl_blob *image)
+{
+    writing w = {.original = original};
+    hl_status status = hl_heap_run(&w.heap, write_job, &w);
+    if (status == HL_OK)
+        status = hl_cc_build(&w.job, image);
+    hl_heap_free(&w.heap);
+    return status;
+}
+
+/* ---- Globals ---- */
+
+typedef struct original_instance {
+    hl_guarded_call call;
+    hl_library library;
+    bool parallel, called;
+    uint64_t initial_globals;
+} original_instance;
+
+typedef struct survey {
+    const char *library;
+    bool with_zeroed; /* whether to look at the globals that start as zeros */
+    uint64_t hash;
+} survey;
+
+static int survey_library(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    survey *s = context;
+    if (strcmp(library->dlpi_name, s->library) != 0)
+        return 0;
+    for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
+         segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+        const char *start = (const char *)(library->dlpi_addr + segment->p_vaddr);
+        s->hash = XXH3_64bits_withSeed(start, segment->p_filesz, s->hash);
+        for (size_t at = segment->p_filesz; s->with_zeroed && at < segment->p_memsz; at++)
+            if (start[at]) {
+                s->hash++;
+                break;
+            }
+    }
+    return 1;
+}
+
+static uint64_t hash_globals(const original_instance *self, bool with_zeroed)
+{
+    Dl_info about;
+    if (!dladdr(self->library.entry, &about))
+        return 0;
+    survey s = {.library = about.dli_fname, .with_zeroed = with_zeroed};
+    dl_iterate_phdr(survey_library, &s);
+    return s.hash;
+}
+
+bool hl_original_has_state(const void *instance)
+{
+    const original_instance *self = instance;
+    return self->called && hash_globals(self, true) != self->initial_globals;
+}
+
+/* ---- Loading and calling ---- */
+
+enum { GUARD_BYTES = 1 << 20, LEAST_STACK_BYTES = 16 << 20 };
+#define STACK_BYTES ((size_t)8 << 30)
+
+/* Whether the code imports any part of OpenMP's runtime that makes one thread wait for another. */
+static bool teams_wait(const hl_blob *image)
+{
+    const char *end = (const char *)image->data + image->bytes;
+    for (const char *at = image->data; (at = memmem(at, (size_t)(end - at), "GOMP_", 5)); at++)
+        if (!isdigit((unsigned char)at[5]) && strcmp(at, "GOMP_parallel") != 0 && strncmp(at, "GOMP_atomic_", 12) != 0)
+            return true;
+    return memmem(image->data, image->bytes, "_lock", sizeof "_lock") != NULL;
+}
+
+/* OpenMP's idle threads outlive the call, and would crash if their library were unloaded with ours. */
+static void keep_openmp_loaded(const hl_library *library)
+{
+    Dl_info about;
+    const void *function = dlsym(library->handle, "omp_get_level");
+    void *runtime =
+        function && dladdr(function, &about) ? dlopen(about.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
+    if (runtime)
+        dlclose(runtime);
+}
+
+/* Only the pages that are used take memory. */
+static hl_status reserve_stack(hl_guarded_call *call)
+{
+    for (size_t bytes = STACK_BYTES; bytes >= LEAST_STACK_BYTES; bytes /= 2) {
+        void *stack =
+            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+        if (stack != MAP_FAILED) {
+            mprotect(stack, GUARD_BYTES, PROT_NONE);
+            call->stack = stack;
+            call->stack_bytes = bytes;
+            return HL_OK;
+        }
+    }
+    return hl_fail(HL_ERROR_MEMORY, "out of memory for the kernel's stack");
+}
+
+static void release(void *instance)
+{
+    original_instance *self = instance;
+    hl_library_unload(&self->library);
+    if (self->call.stack)
+        munmap(self->call.stack, self->call.stack_bytes);
+    free(self);
+}
+
+hl_status hl_original_load(const hl_blob *image, bool parallel, int threads, void **instance)
+{
+    original_instance *self = hl_memory_zeroed(sizeof *self);
+    if (!self)
+        return HL_ERROR_MEMORY;
+    hl_status status = reserve_stack(&self->call);
+    if (status == HL_OK)
+        status = hl_library_load(image, "hl_guarded_entry", &self->library);
+    if (status != HL_OK) {
+        release(self);
+        return status;
+    }
+    keep_openmp_loaded(&self->library);
+    self->parallel = parallel;
+    self->call.teams_wait = parallel && teams_wait(image);
+    if (parallel && threads)
+        self->call.threads = threads < hl_cores_get()->processors ? threads : hl_cores_get()->processors;
+    self->initial_globals = hash_globals(self, false);
+    *instance = self;
+    return HL_OK;
+}
+
+static const char *shape(const void *instance)
+{
+    return ((const original_instance *)instance)->parallel ? "the original file, with OpenMP"
+                                                           : "the original file, on 1 thread";
+}
+
+static hl_status call(void *instance, const hl_value *values)
+{
+    original_instance *self = instance;
+    self->called = true;
+    self->call.values = values;
+    self->call.stopped = false;
+    ((void (*)(hl_guarded_call *))self->library.entry)(&self->call);
+    return self->call.stopped ? hl_fail(HL_ERROR_CHECK, "%s", self->call.message) : HL_OK;
+}
+
+const hl_route_row hl_original_route = {.name = "original", .release = release, .shape = shape, .call = call};

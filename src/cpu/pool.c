@@ -1,0 +1,344 @@
+/* A call costs two trips between caches: the line that starts it, which holds the whole task, and a line back from each
+ * worker. A barrier costs one: each thread writes its own line and reads all the others.
+ *
+ * Progress is told by one clock that only goes up, so no flag is ever reset. A call starts at some time, each barrier
+ * and the end are one tick more, and the next call starts after the latest time that any thread reached. */
+#include "cpu/pool.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cpu/cores.h"
+
+#include <fenv.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    TEAM_BITS = 9, /* the low bits of a start word; the time is above them */
+    PAUSES_PER_YIELD = 512,
+    IDLE_SPIN_NS = 2000000, /* long enough to stay awake between calls at 1 kHz */
+    BUSY_SPIN_NS = 20000000,
+    NAP_NS = 100000
+};
+_Static_assert(HL_MAX_TEAM < 1 << TEAM_BITS, "a start word holds any team");
+
+typedef struct flag {
+    _Alignas(HL_LINE) _Atomic uint64_t time;
+} flag;
+
+typedef struct worker {
+    pthread_t thread;
+    uint64_t last_start; /* before it was created */
+} worker;
+
+static struct {
+    /* Written by the caller, polled by workers. A start word with no team tells them to end. */
+    _Alignas(HL_LINE) _Atomic uint64_t start;
+    hl_task task;
+    femode_t float_mode;
+
+    /* Seldom written. */
+    _Alignas(HL_LINE) atomic_int fault;
+    atomic_uint sleepers, wakeups;
+    _Atomic uint64_t rest_after;
+
+    /* The rest of this line, and `workers`, belong to whoever set `taken`. */
+    _Alignas(HL_LINE) atomic_bool taken;
+    atomic_int users;
+    int worker_count;
+    uint64_t clock;
+
+    flag arrived[HL_MAX_TEAM], finished[HL_MAX_TEAM];
+    worker workers[HL_MAX_TEAM]; /* by thread number, so from 1 */
+} pool;
+
+static int team_of(uint64_t start)
+{
+    return (int)(start & ((1U << TEAM_BITS) - 1));
+}
+
+/* ---- Waiting ---- */
+
+typedef struct patience {
+    unsigned pauses;
+    int64_t since;
+} patience;
+
+/* Spins once. Now and then it yields, in case the awaited thread needs this core, and returns the time waited. */
+static inline int64_t spin(patience *p)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+    if (++p->pauses % PAUSES_PER_YIELD != 0)
+        return 0;
+    sched_yield();
+    const int64_t now = hl_now_ns();
+    p->since = p->since ? p->since : now - 1;
+    return now - p->since;
+}
+
+static inline void keep_waiting(patience *p)
+{
+    if (spin(p) > BUSY_SPIN_NS)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}
+
+/* Reads every flag without branching, so that the cache misses overlap. Acquire: pairs with each flag's release. */
+static inline bool all_reached(flag *flags, int count, uint64_t time)
+{
+    bool all = true;
+    for (int i = 0; i < count; i++)
+        all &= atomic_load_explicit(&flags[i].time, memory_order_acquire) >= time;
+    return all;
+}
+
+static int barrier(hl_member *self)
+{
+    const uint64_t time = ++self->clock;
+    /* Release: pairs with all_reached() in the other threads' barriers. */
+    atomic_store_explicit(&pool.arrived[self->thread].time, time, memory_order_release);
+    for (patience p = {0};; keep_waiting(&p)) {
+        const bool complete = all_reached(pool.arrived, self->team, time);
+        const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
+        if (complete || fault)
+            return fault;
+    }
+}
+
+static void report(int fault)
+{
+    int none = 0;
+    if (!atomic_load_explicit(&pool.fault, memory_order_relaxed))
+        atomic_compare_exchange_strong(&pool.fault, &none, fault);
+}
+
+/* Returns the time at which this thread finished. */
+static uint64_t take_part(const hl_task *task, int thread, uint64_t start)
+{
+    hl_member self = {.values = task->values,
+                      .arena = task->arena,
+                      .thread = thread,
+                      .team = team_of(start),
+                      .tiles = task->tiles,
+                      .barrier = barrier,
+                      .report = report,
+                      .clock = start >> TEAM_BITS};
+    task->body(&self);
+    return self.clock + 1;
+}
+
+/* ---- Workers ---- */
+
+/* A futex has 32 bits to wake by, so the workers past that share the last. */
+static unsigned sleeper_bit(int thread)
+{
+    return 1U << (thread <= 32 ? thread - 1 : 31);
+}
+
+static bool calls_for(uint64_t start, uint64_t last_start, int thread)
+{
+    return start != last_start && (thread < team_of(start) || team_of(start) == 0);
+}
+
+/* Sequentially consistent, as is publish(): either it sees this sleeper, or this sees its start word. */
+static void sleep_unless_called(uint64_t last_start, int thread)
+{
+    const unsigned wakeups = pool.wakeups;
+    pool.sleepers |= sleeper_bit(thread);
+    if (!calls_for(pool.start, last_start, thread))
+        syscall(SYS_futex, &pool.wakeups, FUTEX_WAIT_BITSET_PRIVATE, wakeups, NULL, NULL, sleeper_bit(thread));
+}
+
+static uint64_t await_start(uint64_t last_start, int thread)
+{
+    for (patience p = {0};;) {
+        /* Acquire: pairs with publish(), after which the task and the arguments can be read. */
+        const uint64_t start = atomic_load_explicit(&pool.start, memory_order_acquire);
+        if (calls_for(start, last_start, thread))
+            return start;
+        const int64_t waited = spin(&p);
+        if (waited && (waited > IDLE_SPIN_NS || pool.rest_after == start))
+            sleep_unless_called(last_start, thread);
+    }
+}
+
+static void *work(void *argument)
+{
+    const int thread = (int)((worker *)argument - pool.workers);
+    /* It was born on a core of its own, where it tends to stay; but the scheduler may move it away from other work. */
+    sched_setaffinity(0, sizeof(cpu_set_t), &hl_cores_get()->allowed);
+    femode_t float_mode = {0};
+    for (uint64_t start = pool.workers[thread].last_start; team_of(start = await_start(start, thread)) != 0;) {
+        if (memcmp(&float_mode, &pool.float_mode, sizeof float_mode) != 0) {
+            float_mode = pool.float_mode;
+            fesetmode(&float_mode);
+        }
+        /* Release: pairs with all_reached() in hl_pool_run(), after which the caller reads the results. */
+        atomic_store_explicit(&pool.finished[thread].time, take_part(&pool.task, thread, start), memory_order_release);
+    }
+    return NULL;
+}
+
+/* ---- The owner of the pool ---- */
+
+static bool take(void)
+{
+    return !atomic_exchange_explicit(&pool.taken, true, memory_order_acquire);
+}
+
+static void give_back(void)
+{
+    atomic_store_explicit(&pool.taken, false, memory_order_release);
+}
+
+static uint64_t publish(int team)
+{
+    const uint64_t start = ++pool.clock << TEAM_BITS | (uint64_t)team;
+    pool.start = start;
+    const unsigned wanted = team == 0 || team > 32 ? UINT_MAX : sleeper_bit(team) - 1;
+    if (pool.sleepers & wanted) {
+        pool.sleepers &= ~wanted;
+        pool.wakeups++;
+        syscall(SYS_futex, &pool.wakeups, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL, wanted);
+    }
+    return start;
+}
+
+/* The processor for a new worker: those of other cores first, starting after the caller's. */
+static int birthplace(int thread)
+{
+    const hl_cores *machine = hl_cores_get();
+    if (thread >= machine->cores)
+        return machine->order[thread % machine->processors];
+    const int here = sched_getcpu();
+    int caller = 0;
+    for (int i = 0; i < machine->cores; i++)
+        caller = machine->order[i] == here ? i : caller;
+    return machine->order[(caller + thread) % machine->cores];
+}
+
+static bool start_worker(int thread)
+{
+    worker *w = &pool.workers[thread];
+    w->last_start = pool.start;
+    cpu_set_t place;
+    CPU_ZERO(&place);
+    CPU_SET(birthplace(thread), &place);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof place, &place);
+    const bool started =
+        pthread_create(&w->thread, &attributes, work, w) == 0 || pthread_create(&w->thread, NULL, work, w) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+/* Returns the largest team, up to `team`, that there are workers for. */
+static int staff(int team)
+{
+    if (team <= pool.worker_count + 1)
+        return team;
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    while (pool.worker_count + 1 < team && pool.worker_count + 1 < HL_MAX_TEAM && start_worker(pool.worker_count + 1))
+        pool.worker_count++;
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return pool.worker_count + 1;
+}
+
+/* Also when the library is unloaded, since the workers run its code. */
+__attribute__((destructor)) static void dismiss_workers(void)
+{
+    if (!take())
+        return;
+    if (pool.worker_count > 0)
+        publish(0);
+    for (; pool.worker_count > 0; pool.worker_count--)
+        pthread_join(pool.workers[pool.worker_count].thread, NULL);
+    give_back();
+}
+
+/* A forked child has no workers, nor the thread that may have been using them. */
+static void forget_workers(void)
+{
+    pool.worker_count = 0;
+    pool.fault = 0;
+    pool.clock = 0;
+    pool.start = 0;
+    memset(pool.arrived, 0, sizeof pool.arrived);
+    memset(pool.finished, 0, sizeof pool.finished);
+    give_back();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+void hl_pool_join(int team)
+{
+    static pthread_once_t watching = PTHREAD_ONCE_INIT;
+    pthread_once(&watching, watch_forks);
+    pool.users++;
+    if (take()) {
+        staff(team);
+        give_back();
+    }
+}
+
+void hl_pool_leave(void)
+{
+    if (--pool.users == 0)
+        dismiss_workers();
+}
+
+void hl_pool_rest(void)
+{
+    pool.rest_after = pool.start;
+}
+
+static int lead_team(const hl_task *task, int team)
+{
+    /* A worker's poll between two stores would take the line away again, so only what has changed is stored. */
+    femode_t float_mode = {0};
+    fegetmode(&float_mode);
+    if (memcmp(&float_mode, &pool.float_mode, sizeof float_mode) != 0)
+        pool.float_mode = float_mode;
+    if (task->body != pool.task.body || task->values != pool.task.values || task->arena != pool.task.arena ||
+        task->tiles != pool.task.tiles)
+        pool.task = *task;
+    const uint64_t start = publish(team);
+
+    uint64_t latest = take_part(task, 0, start);
+    for (patience p = {0}; !all_reached(pool.finished + 1, team - 1, pool.clock + 1);)
+        keep_waiting(&p);
+    const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
+    if (fault)
+        pool.fault = 0;
+    for (int thread = 1; thread < team; thread++) {
+        const uint64_t time = atomic_load_explicit(&pool.finished[thread].time, memory_order_relaxed);
+        latest = time > latest ? time : latest;
+    }
+    pool.clock = latest;
+    return fault;
+}
+
+int hl_pool_run(const hl_task *task, int team)
+{
+    if (team == 1 || !take())
+        return hl_task_run_alone(task);
+    team = staff(team);
+    const int fault = team > 1 ? lead_team(task, team) : hl_task_run_alone(task);
+    give_back();
+    return fault;
+}

@@ -1,0 +1,34 @@
+/* The process's worker threads. They spin for a moment after a call, and then sleep. */
+#ifndef HL_CPU_POOL_H
+#define HL_CPU_POOL_H
+
+#include "base/value.h"
+#include "cpu/prelude/member.h"
+
+typedef struct hl_task {
+    void (*body)(hl_member *self);
+    const hl_value *values;
+    char *arena;
+    int tiles;
+} hl_task;
+
+/* Counts a user, and starts workers for a team of this size ahead of time. They end when the last user leaves. */
+void hl_pool_join(int team);
+void hl_pool_leave(void);
+
+/* Sends the workers to sleep now. */
+void hl_pool_rest(void);
+
+/* Runs the task on the calling thread, and returns the fault that it reported, or 0. */
+static inline int hl_task_run_alone(const hl_task *task)
+{
+    hl_member self = {.values = task->values, .arena = task->arena, .team = 1, .tiles = task->tiles};
+    task->body(&self);
+    return self.fault;
+}
+
+/* The same on up to `team` threads, of which the caller is the first. If another call has the workers, it does not wait
+ * for them. */
+int hl_pool_run(const hl_task *task, int team);
+
+#endif

@@ -1,0 +1,19 @@
+/* One thread's view of a call. Both the library and generated code compile this, after base/value.h's declaration. */
+#ifndef HL_CPU_MEMBER_H
+#define HL_CPU_MEMBER_H
+
+typedef struct hl_member hl_member;
+
+struct hl_member {
+    const struct hl_value *values;
+    char *arena;
+    int thread, team, tiles;
+    int fault; /* in a team of one */
+
+    /* In a larger team. */
+    int (*barrier)(hl_member *self);
+    void (*report)(int fault);
+    unsigned long long clock;
+};
+
+#endif

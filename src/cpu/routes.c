@@ -1,0 +1,181 @@
+/* The `serial` and `threads` routes. */
+#include "base/memory.h"
+#include "cpu/code.h"
+#include "cpu/cores.h"
+#include "cpu/pool.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* In hl_work's operations, for each parallel loop: the least that repays starting a team, and a thread's least share.
+ */
+enum { TEAM_WORK = 16384, TILE_WORK = 4096 };
+
+typedef struct cpu_instance {
+    hl_task task;
+    int team;
+    hl_cpu_code *code;
+    size_t arena_bytes;
+    int threads; /* as in hl_options */
+    bool in_pool;
+    char shape[32];
+
+    /* `threads`: the last call, which stays in the workers' caches for as long as it does not change. */
+    hl_value *values;
+} cpu_instance;
+
+static int count_tiles(const cpu_instance *self, const hl_value *values)
+{
+    const hl_program *program = self->code->program;
+    if (!program->parallel)
+        return 1;
+    double tiles = self->threads;
+    if (self->threads == 0) {
+        const hl_work work = hl_program_work(program, values);
+        const double each_loop = work.parallel / fmax(work.phases, 1);
+        tiles = each_loop < TEAM_WORK ? 1 : fmin(fmin(each_loop / TILE_WORK, work.widest), hl_cores_get()->cores);
+    }
+    return (int)fmax(fmin(tiles, fmin(program->max_team, HL_MAX_TEAM)), 1);
+}
+
+static hl_status fit_arena(cpu_instance *self, const hl_value *values)
+{
+    const ir_expr *size = self->code->generated->arena_bytes;
+    int64_t bytes;
+    if (!size)
+        return HL_OK;
+    if (!ir_evaluate(size, values, self->task.tiles, &bytes))
+        return hl_fail(HL_ERROR_ARGUMENT, "the size of %s's local arrays overflows", self->code->program->unit->name);
+    if (bytes <= (int64_t)self->arena_bytes)
+        return HL_OK;
+    char *larger = hl_memory_alloc((size_t)bytes);
+    if (!larger)
+        return hl_fail(HL_ERROR_MEMORY, "%s of local arrays", hl_last_error());
+    free(self->task.arena);
+    self->task.arena = larger;
+    self->arena_bytes = (size_t)bytes;
+    return HL_OK;
+}
+
+static hl_status fit_team(cpu_instance *self, const hl_value *values)
+{
+    const int tiles = count_tiles(self, values);
+    const int processors = tiles == 1 ? 1 : hl_cores_get()->processors;
+    self->task.tiles = tiles;
+    self->team = 0;
+    HL_TRY(fit_arena(self, values));
+    self->team = tiles < processors ? tiles : processors;
+    return HL_OK;
+}
+
+static void release(void *instance)
+{
+    cpu_instance *self = instance;
+    if (self->in_pool)
+        hl_pool_leave();
+    if (self->code)
+        hl_cpu_code_release(self->code);
+    free(self->task.arena);
+    free(self->values);
+    free(self);
+}
+
+static hl_status set_up_threads(cpu_instance *self, const hl_job *job)
+{
+    self->threads = job->threads;
+    self->task.values = self->values = hl_memory_zeroed((size_t)job->program->slot_count * sizeof(hl_value));
+    if (!self->values)
+        return HL_ERROR_MEMORY;
+    HL_TRY(fit_team(self, job->largest));
+    hl_pool_join(self->team);
+    self->in_pool = true;
+    HL_TRY(fit_team(self, job->sample));
+    for (int slot = 0; slot < job->program->slot_count; slot++)
+        self->values[slot] = job->sample[slot];
+    return HL_OK;
+}
+
+static hl_status set_up(cpu_instance *self, const hl_job *job, hl_machine machine)
+{
+    HL_TRY(hl_cpu_code_get(job, machine, &self->code));
+    self->task = (hl_task){.body = (void (*)(hl_member *))self->code->library.entry, .tiles = 1};
+    self->team = 1;
+    HL_TRY(machine == HL_ONE_CORE ? fit_arena(self, job->largest) : set_up_threads(self, job));
+    snprintf(self->shape, sizeof self->shape, "%d thread%s", self->team, self->team == 1 ? "" : "s");
+    return HL_OK;
+}
+
+static hl_status prepare(const hl_job *job, hl_machine machine, void **instance)
+{
+    cpu_instance *self = hl_memory_zeroed(sizeof *self);
+    if (!self)
+        return HL_ERROR_MEMORY;
+    const hl_status status = set_up(self, job, machine);
+    if (status == HL_OK)
+        *instance = self;
+    else
+        release(self);
+    return status;
+}
+
+static hl_status prepare_serial(const hl_job *job, void **instance)
+{
+    return prepare(job, HL_ONE_CORE, instance);
+}
+
+static hl_status prepare_threads(const hl_job *job, void **instance)
+{
+    return prepare(job, HL_MANY_CORES, instance);
+}
+
+static const char *shape(const void *instance)
+{
+    return ((const cpu_instance *)instance)->shape;
+}
+
+static hl_status outcome(const cpu_instance *self, int fault)
+{
+    return fault ? hl_fail(HL_ERROR_CHECK, "%s", self->code->generated->faults[fault - 1]) : HL_OK;
+}
+
+static hl_status call_serial(void *instance, const hl_value *values)
+{
+    cpu_instance *self = instance;
+    HL_TRY(fit_arena(self, values));
+    self->task.values = values;
+    return outcome(self, hl_task_run_alone(&self->task));
+}
+
+static hl_status call_threads(void *instance, const hl_value *values)
+{
+    cpu_instance *self = instance;
+    const hl_program *program = self->code->program;
+    bool resized = self->team == 0;
+    for (int slot = 0; slot < program->slot_count; slot++) {
+        hl_value *kept = &self->values[slot];
+        if (kept->bits != values[slot].bits || kept->bytes != values[slot].bytes) {
+            resized |= kept->bytes != values[slot].bytes || !program->slots[slot].in_memory;
+            *kept = values[slot];
+        }
+    }
+    if (resized)
+        HL_TRY(fit_team(self, values));
+    return outcome(self, hl_pool_run(&self->task, self->team));
+}
+
+static void rest(void *instance)
+{
+    (void)instance;
+    hl_pool_rest();
+}
+
+const hl_route_row hl_serial_route = {
+    .name = "serial", .prepare = prepare_serial, .release = release, .shape = shape, .call = call_serial};
+
+const hl_route_row hl_threads_route = {.name = "threads",
+                                       .prepare = prepare_threads,
+                                       .release = release,
+                                       .shape = shape,
+                                       .call = call_threads,
+                                       .rest = rest};
