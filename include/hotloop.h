@@ -104,7 +104,7 @@ typedef struct hl_kernel hl_kernel;
 typedef struct hl_options {
     const char *function;            /* needed where the file leaves it ambiguous */
     hl_route route;                  /* a forced route that does not apply is HL_ERROR_ROUTE */
-    const char *const *preprocessor; /* NULL-terminated: "-DNAME=1", "-Idir" */
+    const char *const *preprocessor; /* NULL-terminated: "-DNAME=1", "-UNAME", "-Idir" */
     const char *const *link;         /* NULL-terminated: more .c files, objects, libraries, "-lname", "-Ldir" */
     int threads;                     /* `threads` uses exactly this many, if the machine has them */
     bool no_checks;                  /* leave out subscript and divisor checks */
@@ -176,6 +176,8 @@ typedef struct hl_function {
     const char *name;
     const hl_param *params;
     size_t param_count;
+    const hl_param *globals; /* those that can be set and read by name */
+    size_t global_count;
     hl_param result;      /* type HL_NONE for void */
     const char *fallback; /* "file:line: reason" if it runs on the CPU from the original file, or NULL */
     bool has_effects;     /* it may print, or calls unknown code */

@@ -1,0 +1,9 @@
+#ifndef HL_API_CALL_H
+#define HL_API_CALL_H
+
+#include "api/kernel.h"
+
+/* What a typed entry calls. `words` has the first word of an hl_value for each unbound parameter. */
+hl_status hl_call_typed(hl_kernel *kernel, uint64_t signature, const uint64_t *words, void *result);
+
+#endif

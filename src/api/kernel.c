@@ -1,0 +1,214 @@
+/* A handle's life, and looking inside it. */
+#include "api/variant.h"
+#include "base/memory.h"
+#include "cpu/original.h"
+#include "route/binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void hl_report_set(const char **field, const char *text)
+{
+    free((char *)*field);
+    *field = text ? strdup(text) : NULL;
+}
+
+static void list_arrays(hl_kernel *kernel, bool bound)
+{
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        if (kernel->params[slot].about.rank > 0 && kernel->operands[slot].bound == bound)
+            kernel->arrays[kernel->array_count++] = slot;
+}
+
+void hl_kernel_list_slots(hl_kernel *kernel)
+{
+    static const uint64_t fnv_prime = 0x100000001b3;
+    kernel->unbound_count = kernel->array_count = 0;
+    kernel->signature = 1;
+    for (int slot = 0; slot < kernel->source->unit->argument_count; slot++)
+        if (!kernel->operands[slot].bound) {
+            kernel->unbound[kernel->unbound_count++] = slot;
+            kernel->signature = (kernel->signature ^ (uint64_t)slot) * fnv_prime;
+        }
+    list_arrays(kernel, false);
+    kernel->unbound_array_count = kernel->array_count;
+    list_arrays(kernel, true);
+}
+
+void hl_kernel_close(hl_kernel *kernel)
+{
+    if (!kernel)
+        return;
+    if (kernel->activity == HL_SUBMITTED)
+        hl_kernel_wait(kernel, NULL);
+    hl_variants_free(kernel);
+    for (int slot = 0; kernel->operands && slot < kernel->param_count; slot++) {
+        hl_binding_release(kernel->operands[slot].binding);
+        free(kernel->operands[slot].element);
+    }
+    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
+        hl_report_set(&kernel->reports[route].declined, NULL);
+        hl_report_set(&kernel->reports[route].shape, NULL);
+    }
+    free(kernel->operands);
+    free(kernel->given);
+    free(kernel->assumptions);
+    free(kernel->values);
+    free(kernel->unbound);
+    free(kernel->arrays);
+    hl_source_release(kernel->source);
+    free(kernel);
+}
+
+static hl_status allocate_slots(hl_kernel *kernel)
+{
+    const size_t count = (size_t)kernel->param_count;
+    kernel->operands = hl_memory_zeroed(count * sizeof *kernel->operands);
+    kernel->given = hl_memory_zeroed(count * sizeof *kernel->given);
+    kernel->assumptions = hl_memory_zeroed(count * sizeof *kernel->assumptions);
+    kernel->values = hl_memory_zeroed(hl_most_slots(kernel) * sizeof *kernel->values);
+    kernel->unbound = hl_memory_zeroed(count * sizeof *kernel->unbound);
+    kernel->arrays = hl_memory_zeroed(count * sizeof *kernel->arrays);
+    if (!kernel->operands || !kernel->given || !kernel->assumptions || !kernel->values || !kernel->unbound ||
+        !kernel->arrays)
+        return HL_ERROR_MEMORY;
+
+    for (int slot = 0; slot < kernel->param_count; slot++) {
+        const hl_unit_param *param = &kernel->params[slot];
+        kernel->operands[slot].shape.rank = HL_UNSIZED;
+        if (!param->in_memory || param->about.rank > 0 || param->role == HL_ROLE_GLOBAL)
+            continue;
+        void *element = kernel->operands[slot].element = hl_memory_zeroed(param->about.element_size);
+        if (!element)
+            return HL_ERROR_MEMORY;
+        kernel->given[slot] = kernel->values[slot] = (hl_value){.data = element, .bytes = param->about.element_size};
+    }
+    return HL_OK;
+}
+
+static hl_status copy_operand(const hl_kernel *kernel, hl_kernel *clone, int slot)
+{
+    hl_operand *operand = &clone->operands[slot];
+    void *element = operand->element;
+    *operand = kernel->operands[slot];
+    operand->element = element;
+    operand->binding = NULL;
+
+    hl_binding *binding = kernel->operands[slot].binding;
+    if (binding && operand->is_state)
+        HL_TRY(hl_binding_create(binding->data, binding->bytes, &operand->binding));
+    else
+        operand->binding = hl_binding_share(binding);
+    if (!element)
+        clone->given[slot] = kernel->given[slot];
+    if (operand->binding)
+        clone->given[slot].data = operand->binding->data;
+    return HL_OK;
+}
+
+static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
+{
+    const hl_runner *runner = kernel->active ? &kernel->active->runner : NULL;
+    /* They may hold addresses, which a copy would share. */
+    if (runner && runner->row == &hl_original_route && hl_original_has_state(runner->instance))
+        return hl_fail(HL_ERROR_USAGE,
+                       "%s runs from the original file, whose globals cannot be copied; clone it before calling it",
+                       kernel->source->function.name);
+    HL_TRY(hl_state_fetch_all(kernel));
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        HL_TRY(copy_operand(kernel, clone, slot));
+    hl_kernel_list_slots(clone);
+
+    clone->route = kernel->route;
+    clone->cpu_route = kernel->cpu_route;
+    clone->former_route = kernel->former_route;
+    clone->has_largest = kernel->has_largest;
+    clone->rate_hz = kernel->rate_hz;
+    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
+        hl_report_set(&clone->reports[route].declined, kernel->reports[route].declined);
+        hl_report_set(&clone->reports[route].shape, kernel->reports[route].shape);
+        clone->reports[route].median_us = kernel->reports[route].median_us;
+    }
+    HL_TRY(hl_variants_clone(kernel, clone));
+    memcpy(clone->values, clone->given, (size_t)clone->param_count * sizeof *clone->values);
+    return HL_OK;
+}
+
+/* Takes over one reference to `source`. `original` is NULL, or the kernel to clone. */
+static hl_status create(hl_source *source, const hl_kernel *original, hl_kernel **kernel)
+{
+    hl_kernel *made = hl_memory_zeroed(sizeof *made);
+    if (!made) {
+        hl_source_release(source);
+        return HL_ERROR_MEMORY;
+    }
+    made->source = source;
+    made->params = source->unit->params;
+    made->param_count = source->param_count;
+    made->changes = HL_MOVED | HL_RESIZED;
+    hl_status status = allocate_slots(made);
+    if (status == HL_OK)
+        status = original ? copy_kernel(original, made) : hl_kernel_bind_globals(made);
+    if (status == HL_OK)
+        *kernel = made;
+    else
+        hl_kernel_close(made);
+    return status;
+}
+
+static hl_status open_kernel(const char *name, const char *text, bool complete, const hl_options *options,
+                             hl_kernel **kernel)
+{
+    if (kernel)
+        *kernel = NULL;
+    if (!complete || !kernel)
+        return hl_fail(HL_ERROR_USAGE, "opening needs a source, and a place for the kernel");
+    hl_source *source;
+    HL_TRY(hl_source_open(name, text, options ? options : &(hl_options){0}, &source));
+    return create(source, NULL, kernel);
+}
+
+hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel)
+{
+    return open_kernel(path, NULL, path != NULL, options, kernel);
+}
+
+hl_status hl_kernel_open_source(const char *name, const char *source, const hl_options *options, hl_kernel **kernel)
+{
+    return open_kernel(name ? name : "source.c", source, source != NULL, options, kernel);
+}
+
+hl_status hl_kernel_clone(hl_kernel *kernel, hl_kernel **clone)
+{
+    if (!clone)
+        return hl_fail(HL_ERROR_USAGE, "cloning needs a place for the clone");
+    *clone = NULL;
+    HL_TRY(hl_kernel_enter(kernel));
+    kernel->source->references++;
+    return hl_kernel_leave(kernel, create(kernel->source, kernel, clone));
+}
+
+const hl_function *hl_kernel_function(const hl_kernel *kernel)
+{
+    return kernel ? &kernel->source->function : NULL;
+}
+
+hl_route hl_kernel_route(const hl_kernel *kernel)
+{
+    return !kernel ? HL_ROUTE_AUTO : kernel->active ? kernel->active->runner.route : kernel->route;
+}
+
+hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route)
+{
+    if (route == HL_ROUTE_AUTO)
+        route = hl_kernel_route(kernel);
+    return kernel && (unsigned)route < HL_ROUTE_COUNT ? kernel->reports[route] : (hl_route_report){0};
+}
+
+const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count)
+{
+    const hl_program *program = !kernel ? NULL : kernel->active ? kernel->active->program : kernel->source->program;
+    if (count)
+        *count = program ? program->loop_count : 0;
+    return program ? program->loops : NULL;
+}

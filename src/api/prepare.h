@@ -1,0 +1,12 @@
+/* Preparing a kernel from the arguments that it has just taken. */
+#ifndef HL_API_PREPARE_H
+#define HL_API_PREPARE_H
+
+#include "api/kernel.h"
+
+hl_status hl_prepare(hl_kernel *kernel, const hl_hints *hints);
+
+/* With the hints that it had before, if any. */
+hl_status hl_prepare_for_call(hl_kernel *kernel);
+
+#endif

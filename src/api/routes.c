@@ -1,0 +1,29 @@
+#include "api/routes.h"
+
+#include <string.h>
+
+const hl_route_row *const hl_route_rows[HL_ROUTE_COUNT] = {[HL_ROUTE_SERIAL] = &hl_serial_route,
+                                                           [HL_ROUTE_THREADS] = &hl_threads_route,
+                                                           [HL_ROUTE_RESIDENT] = &hl_resident_route,
+                                                           [HL_ROUTE_LAUNCH] = &hl_launch_route,
+                                                           [HL_ROUTE_GPU_SERIAL] = &hl_gpu_serial_route};
+
+const char *hl_route_name(hl_route route)
+{
+    return route == HL_ROUTE_AUTO ? "auto" : (unsigned)route < HL_ROUTE_COUNT ? hl_route_rows[route]->name : "unknown";
+}
+
+hl_status hl_route_find(const char *name, hl_route *route)
+{
+    if (!name || !route)
+        return hl_fail(HL_ERROR_USAGE, "hl_route_find needs a name and a place for the route");
+    for (hl_route each = 0; each < HL_ROUTE_COUNT; each++)
+        if (strcmp(name, hl_route_name(each)) == 0) {
+            *route = each;
+            return HL_OK;
+        }
+    hl_set_error("there is no route '%s'; there are %s", name, hl_route_name(0));
+    for (hl_route each = 1; each < HL_ROUTE_COUNT; each++)
+        hl_set_error("%s, %s", hl_last_error(), hl_route_name(each));
+    return HL_ERROR_USAGE;
+}

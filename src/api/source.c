@@ -1,0 +1,253 @@
+#include "api/source.h"
+
+#include "api/number.h"
+#include "base/cc.h"
+#include "base/memory.h"
+#include "cpu/original.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct opening {
+    hl_source *source;
+    const char *name, *text;
+    const hl_options *options;
+    HL_LIST(const char *) inputs;
+} opening;
+
+static void require(hl_source *source, hl_status status)
+{
+    if (status != HL_OK)
+        hl_heap_unwind(&source->heap, status);
+}
+
+/* ---- Options ---- */
+
+static bool has_flag(const char *word, const char *letters)
+{
+    return word[0] == '-' && word[1] && strchr(letters, word[1]) && word[2];
+}
+
+static hl_status check_options(const hl_options *options)
+{
+    if ((unsigned)options->route >= HL_ROUTE_COUNT)
+        return hl_fail(HL_ERROR_USAGE, "there is no route %d", (int)options->route);
+    if (options->threads < 0)
+        return hl_fail(HL_ERROR_USAGE, "the number of threads cannot be %d", options->threads);
+    for (const char *const *word = options->preprocessor; word && *word; word++)
+        if (!has_flag(*word, "DUI"))
+            return hl_fail(HL_ERROR_USAGE, "the preprocessor takes -DNAME, -UNAME and -Idir, and not '%s'", *word);
+    for (const char *const *word = options->link; word && *word; word++)
+        if (**word == '-' && !has_flag(*word, "lL"))
+            return hl_fail(HL_ERROR_USAGE, "linking takes files, -lname and -Ldir, and not '%s'", *word);
+    return HL_OK;
+}
+
+static void add_input(opening *o, const char *prefix, const char *word)
+{
+    HL_PUSH(&o->source->heap, o->inputs, hl_heap_printf(&o->source->heap, "%s%s", prefix, word));
+}
+
+/* Paths are made absolute, since code is built and loaded later. A library is then found where it was linked. */
+static void add_linked_path(opening *o, const char *word)
+{
+    const bool folder = *word == '-';
+    char path[PATH_MAX];
+    if (!realpath(folder ? word + 2 : word, path))
+        hl_heap_fail(&o->source->heap, HL_ERROR_SOURCE, "cannot link %s: %s", word, strerror(errno));
+    add_input(o, folder ? "-L" : "", path);
+    if (!folder)
+        path[strrchr(path, '/') - path + 1] = 0;
+    add_input(o, "", "-Xlinker");
+    add_input(o, "-rpath=", path);
+}
+
+static void list_inputs(opening *o)
+{
+    if (!o->options->link || !*o->options->link)
+        return;
+    for (const char *const *word = o->options->preprocessor; word && *word; word++)
+        add_input(o, "", *word);
+    for (const char *const *word = o->options->link; *word; word++)
+        if (has_flag(*word, "l"))
+            add_input(o, "", *word);
+        else
+            add_linked_path(o, *word);
+    HL_PUSH(&o->source->heap, o->inputs, NULL);
+    o->source->inputs = o->inputs.at;
+}
+
+/* ---- Reading ---- */
+
+static hl_status check_file(const char *path)
+{
+    struct stat about;
+    if (stat(path, &about) != 0 || access(path, R_OK) != 0)
+        return hl_fail(HL_ERROR_SOURCE, "cannot read %s: %s", path, strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return hl_fail(HL_ERROR_SOURCE, "%s is not an ordinary file", path);
+    if (about.st_size > HL_MAX_SOURCE_BYTES)
+        return hl_fail(HL_ERROR_SOURCE, "%s is over the limit of %d MiB", path, HL_MAX_SOURCE_BYTES >> 20);
+    return HL_OK;
+}
+
+static const char *name_text(hl_heap *heap, const char *name, const char *text)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strlen(text) > HL_MAX_SOURCE_BYTES)
+        hl_heap_fail(heap, HL_ERROR_SOURCE, "%s is over the limit of %d MiB", name, HL_MAX_SOURCE_BYTES >> 20);
+    hl_text named = {0};
+    hl_text_add(heap, &named, "#line 1 \"");
+    for (; *name; name++)
+        hl_text_add(heap, &named, "\\%03o", (unsigned char)*name);
+    const size_t mark = strlen(byte_order_mark);
+    hl_text_add(heap, &named, "\"\n%s", strncmp(text, byte_order_mark, mark) == 0 ? text + mark : text);
+    return named.at;
+}
+
+static void parse(opening *o)
+{
+    hl_source *source = o->source;
+    if (!o->text)
+        require(source, check_file(o->name));
+    const char *text = o->text ? name_text(&source->heap, o->name, o->text) : NULL;
+    require(source, hl_cc_preprocess(text ? NULL : o->name, text, o->options->preprocessor, &source->text));
+    hl_unit *unit;
+    require(source, hl_unit_parse(source->text.data, source->text.bytes, o->options->function, &unit));
+    source->unit = unit;
+}
+
+/* ---- The function ---- */
+
+static hl_status build_original(hl_source *source, bool parallel)
+{
+    if (source->originals[parallel].data)
+        return HL_OK;
+    return hl_original_build(&(hl_original){.unit = source->unit,
+                                            .text = source->text.data,
+                                            .inputs = source->inputs,
+                                            .parallel = parallel,
+                                            .no_fma = source->options.no_fma,
+                                            .reference = source->options.reference},
+                             &source->originals[parallel]);
+}
+
+/* Returns why the function runs from the original file, or NULL. */
+static const char *analyse(hl_source *source)
+{
+    const hl_unit *unit = source->unit;
+    if (!unit->function)
+        return unit->declined;
+    if (source->options.reference)
+        return hl_heap_printf(&source->heap, "%s:%d: it was opened as the reference", unit->place.file,
+                              unit->place.line);
+    hl_program *program;
+    const hl_status status = hl_program_build(unit, NULL, !source->options.no_checks, &program);
+    if (status == HL_ERROR_ROUTE)
+        return hl_heap_printf(&source->heap, "%s", hl_last_error());
+    require(source, status);
+    source->program = program;
+    return NULL;
+}
+
+static hl_param describe_param(const hl_source *source, int slot)
+{
+    const hl_unit_param *param = &source->unit->params[slot];
+    hl_param about = param->about;
+    if (param->role == HL_ROLE_RESULT) {
+        about.direction = HL_OUT;
+    } else if (!param->in_memory || (about.rank == 0 && param->role == HL_ROLE_ARGUMENT)) {
+        about.direction = HL_IN;
+    } else if (source->program) {
+        about.direction = source->program->slots[slot].direction;
+        about.steers = source->program->slots[slot].steers;
+    } else {
+        about.direction = param->is_const ? HL_IN : HL_INOUT;
+        about.steers = hl_type_is_integer(about.type);
+    }
+    return about;
+}
+
+static void open_source(void *context)
+{
+    opening *o = context;
+    hl_source *source = o->source;
+    list_inputs(o);
+    parse(o);
+
+    const hl_unit *unit = source->unit;
+    const char *fallback = analyse(source);
+    /* Building now reports what cc objects to as a fault of the file, whichever route is asked for. */
+    if (fallback)
+        require(source,
+                build_original(source, source->options.route == HL_ROUTE_THREADS && !source->options.reference));
+
+    const int first_global = unit->argument_count + (unit->result >= 0);
+    source->param_count = fallback ? first_global : unit->param_count;
+    hl_param *params = HL_NEW(&source->heap, hl_param, source->param_count);
+    for (int slot = 0; slot < source->param_count; slot++)
+        params[slot] = describe_param(source, slot);
+    source->function = (hl_function){.name = unit->name,
+                                     .params = params,
+                                     .param_count = (size_t)unit->argument_count,
+                                     .globals = params + first_global,
+                                     .global_count = (size_t)(source->param_count - first_global),
+                                     .result = unit->result >= 0 ? params[unit->result] : (hl_param){.name = "return"},
+                                     .fallback = fallback,
+                                     .has_effects = unit->has_effects};
+}
+
+hl_status hl_source_open(const char *name, const char *text, const hl_options *options, hl_source **source)
+{
+    HL_TRY(check_options(options));
+    hl_source *made = hl_memory_zeroed(sizeof *made);
+    if (!made)
+        return HL_ERROR_MEMORY;
+    made->references = 1;
+    pthread_mutex_init(&made->lock, NULL);
+    made->options = *options;
+    made->options.function = NULL;
+    made->options.preprocessor = made->options.link = NULL;
+    const hl_status status = hl_heap_run(&made->heap, open_source,
+                                         &(opening){.source = made, .name = name, .text = text, .options = options});
+    if (status == HL_OK)
+        *source = made;
+    else
+        hl_source_release(made);
+    return status;
+}
+
+void hl_source_release(hl_source *source)
+{
+    if (--source->references > 0)
+        return;
+    for (hl_loaded_entry *entry = source->entries, *next; entry; entry = next) {
+        next = entry->next;
+        hl_library_unload(&entry->library);
+        free(entry);
+    }
+    if (source->program)
+        hl_program_free(source->program);
+    if (source->unit)
+        hl_unit_free(source->unit);
+    free(source->originals[0].data);
+    free(source->originals[1].data);
+    free(source->text.data);
+    pthread_mutex_destroy(&source->lock);
+    hl_heap_free(&source->heap);
+    free(source);
+}
+
+hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance)
+{
+    parallel &= !source->options.reference;
+    pthread_mutex_lock(&source->lock);
+    const hl_status status = build_original(source, parallel);
+    pthread_mutex_unlock(&source->lock);
+    HL_TRY(status);
+    return hl_original_load(&source->originals[parallel], parallel, source->options.threads, instance);
+}

@@ -1,0 +1,42 @@
+/* An opened file: what a kernel and its clones share. */
+#ifndef HL_API_SOURCE_H
+#define HL_API_SOURCE_H
+
+#include "base/cache.h"
+#include "base/library.h"
+#include "compile/program.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct hl_loaded_entry {
+    uint64_t signature;
+    hl_library library;
+    hl_entry function;
+    struct hl_loaded_entry *next;
+} hl_loaded_entry;
+
+typedef struct hl_source {
+    atomic_int references;
+    hl_heap heap;
+    hl_options options;        /* without its lists */
+    const char *const *inputs; /* for hl_original */
+    hl_blob text;              /* preprocessed */
+    hl_unit *unit;
+    hl_program *program; /* with no assumptions; NULL if the function always runs from the original file */
+    hl_function function;
+    int param_count; /* the unit's, less the globals if there is no program */
+
+    pthread_mutex_t lock; /* for the rest */
+    hl_blob originals[2]; /* without OpenMP, and with */
+    hl_loaded_entry *entries;
+} hl_source;
+
+/* Reads the file `name`, unless `text` is given. */
+hl_status hl_source_open(const char *name, const char *text, const hl_options *options, hl_source **source);
+void hl_source_release(hl_source *source);
+
+/* An instance of hl_original_route. */
+hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance);
+
+#endif

@@ -1,0 +1,319 @@
+#include "api/variant.h"
+
+#include "api/layout.h"
+#include "api/routes.h"
+#include "base/memory.h"
+#include "cpu/original.h"
+#include "route/binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_VARIANTS = 16 };
+
+/* ---- Programs ---- */
+
+static void release_specialised(const hl_source *source, hl_specialised *specialised)
+{
+    if (--specialised->references > 0)
+        return;
+    if (specialised->program && specialised->program != source->program)
+        hl_program_free(specialised->program);
+    free(specialised->declined);
+    free(specialised);
+}
+
+static bool same_assumption(const hl_assumption *a, const hl_assumption *b)
+{
+    return a->bound == b->bound && a->bits == b->bits && a->absent == b->absent && a->group == b->group &&
+           a->at_group_start == b->at_group_start;
+}
+
+static hl_status build_program(const hl_kernel *kernel, hl_specialised *made)
+{
+    const hl_source *source = kernel->source;
+    bool general = true;
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        general &= same_assumption(&made->assumptions[slot], &(hl_assumption){0});
+    if (general || !source->program) {
+        made->program = source->program;
+        return HL_OK;
+    }
+    hl_program *program;
+    const hl_status status = hl_program_build(source->unit, made->assumptions, !source->options.no_checks, &program);
+    if (status == HL_OK)
+        made->program = program;
+    /* The original file would have globals of its own, apart from the handle's. */
+    if (status != HL_ERROR_ROUTE || source->function.global_count > 0)
+        return status;
+    made->declined = strdup(hl_last_error());
+    return made->declined ? HL_OK : hl_fail(HL_ERROR_MEMORY, "out of memory for a message");
+}
+
+/* ---- The list ---- */
+
+/* Takes over one reference to `specialised`. */
+static hl_status add_variant(hl_kernel *kernel, hl_specialised *specialised, hl_variant **variant)
+{
+    hl_variant *made = hl_memory_zeroed(sizeof *made + hl_most_slots(kernel) * sizeof(hl_value));
+    if (!made) {
+        release_specialised(kernel->source, specialised);
+        return HL_ERROR_MEMORY;
+    }
+    made->specialised = specialised;
+    made->program = specialised->program;
+    made->next = kernel->variants;
+    *variant = kernel->variants = made;
+    return HL_OK;
+}
+
+static void remove_variant(hl_kernel *kernel, hl_variant **link)
+{
+    hl_variant *variant = *link;
+    *link = variant->next;
+    hl_runner_stop(&variant->runner);
+    release_specialised(kernel->source, variant->specialised);
+    free(variant);
+    kernel->trimmed_for = NULL;
+}
+
+static void make_room(hl_kernel *kernel)
+{
+    int count = 0;
+    hl_variant **oldest = NULL;
+    for (hl_variant **link = &kernel->variants; *link; link = &(*link)->next, count++)
+        if (*link != kernel->plain && *link != kernel->active)
+            oldest = link;
+    if (count >= MAX_VARIANTS && oldest)
+        remove_variant(kernel, oldest);
+}
+
+static bool suits(const hl_kernel *kernel, const hl_specialised *specialised, bool misaligned)
+{
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        if (!same_assumption(&kernel->assumptions[slot], &specialised->assumptions[slot]))
+            return false;
+    return specialised->misaligned == misaligned;
+}
+
+hl_status hl_variant_find(hl_kernel *kernel, bool misaligned, hl_variant **variant)
+{
+    for (hl_variant **link = &kernel->variants, *found; (found = *link); link = &found->next)
+        if (suits(kernel, found->specialised, misaligned)) {
+            *link = found->next;
+            found->next = kernel->variants;
+            *variant = kernel->variants = found;
+            return HL_OK;
+        }
+
+    const size_t assumption_bytes = (size_t)kernel->param_count * sizeof(hl_assumption);
+    hl_specialised *made = hl_memory_zeroed(sizeof *made + assumption_bytes);
+    if (!made)
+        return HL_ERROR_MEMORY;
+    made->references = 1;
+    made->misaligned = misaligned;
+    memcpy(made->assumptions, kernel->assumptions, assumption_bytes);
+    const hl_status status = build_program(kernel, made);
+    if (status != HL_OK) {
+        release_specialised(kernel->source, made);
+        return status;
+    }
+    make_room(kernel);
+    return add_variant(kernel, made, variant);
+}
+
+void hl_variants_free(hl_kernel *kernel)
+{
+    while (kernel->variants)
+        remove_variant(kernel, &kernel->variants);
+    kernel->plain = kernel->active = NULL;
+}
+
+hl_status hl_kernel_unprepare(hl_kernel *kernel)
+{
+    HL_TRY(hl_state_fetch_all(kernel));
+    hl_variants_free(kernel);
+    kernel->route = HL_ROUTE_AUTO;
+    kernel->changes = HL_MOVED | HL_RESIZED;
+    return HL_OK;
+}
+
+/* ---- Runners ---- */
+
+static hl_status start_program(const hl_kernel *kernel, const hl_variant *variant, hl_runner *runner)
+{
+    hl_binding **bindings = hl_memory_zeroed(hl_most_slots(kernel) * sizeof(hl_binding *));
+    hl_value *largest = hl_memory_zeroed(hl_most_slots(kernel) * sizeof *largest);
+    hl_status status = HL_ERROR_MEMORY;
+    if (bindings && largest) {
+        for (int slot = 0; slot < kernel->param_count; slot++)
+            bindings[slot] = kernel->operands[slot].binding;
+        hl_layout_largest(kernel, variant, largest);
+        status = runner->row->prepare(&(hl_job){.program = variant->program,
+                                                .bindings = bindings,
+                                                .sample = variant->sample,
+                                                .largest = largest,
+                                                .threads = kernel->source->options.threads,
+                                                .no_fma = kernel->source->options.no_fma},
+                                      &runner->instance);
+    }
+    free((void *)bindings);
+    free(largest);
+    return status;
+}
+
+hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner)
+{
+    const hl_specialised *specialised = variant->specialised;
+    if (!hl_route_is_cpu(route) && !variant->program)
+        return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", kernel->source->function.name,
+                       specialised->declined ? specialised->declined : kernel->source->function.fallback);
+    if (!hl_route_is_cpu(route) && specialised->misaligned)
+        return hl_fail(HL_ERROR_ROUTE, "arrays of different alignments overlap, which only the CPU can take");
+    hl_runner made = {.row = variant->program ? hl_route_rows[route] : &hl_original_route, .route = route};
+    HL_TRY(variant->program ? start_program(kernel, variant, &made)
+                            : hl_source_load_original(kernel->source, route == HL_ROUTE_THREADS, &made.instance));
+    *runner = made;
+    return HL_OK;
+}
+
+void hl_runner_rest(const hl_runner *runner)
+{
+    if (runner->instance && runner->row->rest)
+        runner->row->rest(runner->instance);
+}
+
+void hl_runner_stop(hl_runner *runner)
+{
+    if (runner->instance)
+        runner->row->release(runner->instance);
+    *runner = (hl_runner){0};
+}
+
+static hl_status start_on_kernel_route(hl_kernel *kernel, hl_variant *variant)
+{
+    const hl_status status = hl_runner_start(kernel, variant, kernel->route, &variant->runner);
+    if (status == HL_ERROR_ROUTE && kernel->source->options.route == HL_ROUTE_AUTO)
+        return hl_runner_start(kernel, variant, kernel->cpu_route, &variant->runner);
+    return status;
+}
+
+/* ---- State ---- */
+
+static bool keeps_copy(const hl_kernel *kernel, const hl_variant *variant, int slot)
+{
+    return variant->runner.instance && variant->runner.row->rebind && hl_variant_has_memory(kernel, variant, slot);
+}
+
+hl_status hl_state_fetch(const hl_kernel *kernel, int slot)
+{
+    const hl_variant *active = kernel->active;
+    if (!active || !kernel->operands[slot].binding || !keeps_copy(kernel, active, slot) ||
+        !hl_writes(hl_variant_direction(kernel, active, slot)))
+        return HL_OK;
+    return active->runner.row->fetch(active->runner.instance, slot);
+}
+
+static hl_status fetch_all_but(const hl_kernel *kernel, int spared)
+{
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        if (slot != spared)
+            HL_TRY(hl_state_fetch(kernel, slot));
+    return HL_OK;
+}
+
+hl_status hl_state_fetch_all(const hl_kernel *kernel)
+{
+    return fetch_all_but(kernel, -1);
+}
+
+hl_status hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding)
+{
+    hl_status status = HL_OK;
+    for (hl_variant *variant = kernel->variants; variant; variant = variant->next) {
+        if (!keeps_copy(kernel, variant, slot) ||
+            variant->runner.row->rebind(variant->runner.instance, slot, binding) == HL_OK)
+            continue;
+        /* The next call starts the route afresh, and reports the cause if it is still there. */
+        if (variant == kernel->active) {
+            status = fetch_all_but(kernel, slot);
+            kernel->active = NULL;
+        }
+        hl_runner_stop(&variant->runner);
+    }
+    hl_operand *operand = &kernel->operands[slot];
+    if (operand->binding != binding)
+        hl_binding_release(operand->binding);
+    operand->binding = binding;
+    kernel->given[slot].data = kernel->values[slot].data = binding->data;
+    kernel->changes |= HL_MOVED;
+    return status;
+}
+
+/* Which arrays are state is known only for the variants that have been built, so a shared one is copied when the first
+ * that writes it comes along. */
+static hl_status claim_state(hl_kernel *kernel, const hl_variant *variant)
+{
+    for (int slot = 0; slot < kernel->param_count; slot++) {
+        hl_operand *operand = &kernel->operands[slot];
+        if (!operand->binding)
+            continue;
+        operand->is_state |= hl_writes(hl_variant_direction(kernel, variant, slot));
+        if (operand->is_state && !hl_binding_is_private(operand->binding)) {
+            hl_binding *copy;
+            HL_TRY(hl_binding_create(operand->binding->data, operand->binding->bytes, &copy));
+            HL_TRY(hl_state_replace(kernel, slot, copy));
+        }
+    }
+    return HL_OK;
+}
+
+hl_status hl_variant_adopt_call(hl_kernel *kernel, hl_variant *variant)
+{
+    HL_TRY(claim_state(kernel, variant));
+    memcpy(variant->sample, kernel->values, hl_most_slots(kernel) * sizeof(hl_value));
+    return HL_OK;
+}
+
+hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant)
+{
+    if (kernel->active) {
+        HL_TRY(hl_state_fetch_all(kernel));
+        if (!hl_route_is_cpu(kernel->active->runner.route))
+            hl_runner_rest(&kernel->active->runner);
+        kernel->active = NULL;
+    }
+    HL_TRY(hl_variant_adopt_call(kernel, variant));
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        if (kernel->operands[slot].is_state && keeps_copy(kernel, variant, slot))
+            HL_TRY(variant->runner.row->rebind(variant->runner.instance, slot, kernel->operands[slot].binding));
+    if (!variant->runner.instance)
+        HL_TRY(start_on_kernel_route(kernel, variant));
+    kernel->active = variant;
+    return HL_OK;
+}
+
+hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
+{
+    if (!kernel->plain)
+        return HL_OK;
+    kernel->plain->specialised->references++;
+    HL_TRY(add_variant(clone, kernel->plain->specialised, &clone->plain));
+    if (!kernel->active)
+        return HL_OK;
+    hl_variant *active = clone->plain;
+    if (kernel->active != kernel->plain) {
+        kernel->active->specialised->references++;
+        HL_TRY(add_variant(clone, kernel->active->specialised, &active));
+    }
+    memcpy(clone->values, kernel->active->sample, hl_most_slots(kernel) * sizeof(hl_value));
+    for (int slot = 0; slot < clone->param_count; slot++) {
+        const hl_binding *binding = clone->operands[slot].binding;
+        if (binding) {
+            clone->values[slot].data = binding->data;
+            if (clone->values[slot].bytes > binding->bytes)
+                clone->values[slot].bytes = binding->bytes;
+        }
+    }
+    return hl_variant_activate(clone, active);
+}

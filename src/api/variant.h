@@ -1,0 +1,83 @@
+/* A kernel's code for one pattern of bound numbers, NULLs and overlaps; and state, as it moves between them. */
+#ifndef HL_API_VARIANT_H
+#define HL_API_VARIANT_H
+
+#include "api/kernel.h"
+
+/* What clones share of a variant. */
+typedef struct hl_specialised {
+    atomic_int references;
+    hl_program *program; /* NULL if it runs from the original file */
+    char *declined;      /* and why */
+    bool misaligned;     /* some array is no multiple of its alignment from the start of its group */
+    hl_assumption assumptions[];
+} hl_specialised;
+
+/* A prepared route. */
+typedef struct hl_runner {
+    const hl_route_row *row;
+    void *instance; /* NULL for none */
+    hl_route route;
+} hl_runner;
+
+struct hl_variant {
+    hl_runner runner;
+    const hl_program *program;
+    hl_specialised *specialised;
+    hl_variant *next;
+    hl_value sample[]; /* the call that it is prepared for */
+};
+
+/* Groups have at least two members, so this is enough slots for any variant. */
+static inline size_t hl_most_slots(const hl_kernel *kernel)
+{
+    return 2 * (size_t)kernel->param_count;
+}
+
+static inline bool hl_writes(hl_direction direction)
+{
+    return direction == HL_OUT || direction == HL_INOUT;
+}
+
+static inline bool hl_variant_has_memory(const hl_kernel *kernel, const hl_variant *variant, int slot)
+{
+    return variant->program ? variant->program->slots[slot].in_memory : kernel->params[slot].in_memory;
+}
+
+static inline hl_direction hl_variant_direction(const hl_kernel *kernel, const hl_variant *variant, int slot)
+{
+    return variant->program                ? variant->program->slots[slot].direction
+           : kernel->params[slot].is_const ? HL_IN
+                                           : HL_INOUT;
+}
+
+/* Finds the variant for `kernel->assumptions`, or builds its program. It may not have a runner yet. */
+hl_status hl_variant_find(hl_kernel *kernel, bool misaligned, hl_variant **variant);
+
+/* Gives `clone` the plain and the active variant of `kernel`. */
+hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone);
+
+/* Frees them all, and with them any state that has not been fetched. */
+void hl_variants_free(hl_kernel *kernel);
+
+/* Leaves the kernel unprepared, with its state on the host. */
+hl_status hl_kernel_unprepare(hl_kernel *kernel);
+
+/* Takes `kernel->values` as the variant's sample, and readies the state for it. Runners can then be started. */
+hl_status hl_variant_adopt_call(hl_kernel *kernel, hl_variant *variant);
+
+hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner);
+void hl_runner_rest(const hl_runner *runner);
+void hl_runner_stop(hl_runner *runner);
+
+/* Moves the state to `variant`, which gets a runner on the kernel's route if it has none. */
+hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant);
+
+/* Brings the host's copy of a slot, or of every slot, up to date. */
+hl_status hl_state_fetch(const hl_kernel *kernel, int slot);
+hl_status hl_state_fetch_all(const hl_kernel *kernel);
+
+/* Takes over `binding` as a slot's memory, or as new contents if it is the same one, and tells every runner. */
+hl_status hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding);
+
+#endif
