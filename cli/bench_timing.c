@@ -1,0 +1,147 @@
+/* The timed calls of `hotloop bench`. Routes take turns, so that a drift in the machine's speed reaches them all. */
+#include "bench.h"
+
+#include "compare.h"
+#include "failure.h"
+#include "fill.h"
+#include "table.h"
+#include "text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { ROUNDS = 5, FEWEST_SAMPLES = 3 };
+
+static const double WARM_UP_SHARE = 0.1;   /* of each turn */
+static const double LONGEST_PAUSE_US = 2;  /* longer than a GPU takes to poll the host once */
+static const double WAKE_EARLY_US = 100;   /* a sleep may overrun by about this much */
+static const double CPU_SETTLE_US = 10e3;  /* longer than idle workers spin */
+static const double GPU_SETTLE_US = 120e3; /* longer than an idle resident kernel stays */
+
+/* From the first reading, so that a double keeps every nanosecond. */
+double now_us(void)
+{
+    static time_t epoch = -1;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (epoch < 0)
+        epoch = now.tv_sec;
+    return (double)(now.tv_sec - epoch) * 1e6 + (double)now.tv_nsec * 1e-3;
+}
+
+static void wait_until(double deadline_us)
+{
+    for (double left; (left = deadline_us - now_us()) > 0;)
+        if (left > 2 * WAKE_EARLY_US)
+            nanosleep(&(struct timespec){.tv_nsec = (long)(fmin(left - WAKE_EARLY_US, 5e5) * 1e3)}, NULL);
+}
+
+void bench_progress(const char *text)
+{
+    if (is_terminal(stderr))
+        fprintf(stderr, "\r\033[K%s", text);
+}
+
+void bench_settle(const entrant *row)
+{
+    hl_route route = hl_kernel_route(row->kernel);
+    if (route != HL_ROUTE_SERIAL)
+        wait_until(now_us() + (route == HL_ROUTE_RESIDENT ? GPU_SETTLE_US : CPU_SETTLE_US));
+}
+
+void bench_restore(const bench *contest)
+{
+    for (size_t i = 0; i < contest->task->count; i++) {
+        const array *original = &contest->originals[i];
+        if (original->data)
+            memcpy(contest->task->arguments[i].values.data, original->data, array_bytes(original));
+    }
+}
+
+/* Writes every input afresh, as a real caller would have just done, so that no route finds it cached from before. */
+static void renew_inputs(bench *contest)
+{
+    for (size_t i = 0; i < contest->task->count; i++) {
+        argument *arg = &contest->task->arguments[i];
+        const array *original = &contest->originals[i];
+        if (!original->data || (arg->param.direction != HL_IN && arg->param.direction != HL_INOUT))
+            continue;
+        memcpy(arg->values.data, original->data, array_bytes(original));
+        if (!arg->param.steers)
+            fill_perturb(&arg->values, &contest->random);
+    }
+}
+
+bool bench_call(const bench *contest, hl_kernel *kernel, double *elapsed_us)
+{
+    const job *task = contest->task;
+    double start = now_us();
+    hl_status status = hl_kernel_call(kernel, task->args, task->arg_count, task->result.data);
+    *elapsed_us = now_us() - start;
+    return succeeded(status);
+}
+
+static bool add_sample(entrant *row, double elapsed_us)
+{
+    if (row->count == row->capacity) {
+        size_t capacity = 2 * row->capacity + 4096;
+        double *samples = realloc(row->samples, capacity * sizeof *samples);
+        if (!samples)
+            return FAIL(STATUS_FAILED, "out of memory for the timings");
+        row->samples = samples;
+        row->capacity = capacity;
+    }
+    row->samples[row->count++] = elapsed_us;
+    return true;
+}
+
+/* Calls until the route has used its allowance up to this round. */
+static bool take_turn(bench *contest, entrant *row, int round)
+{
+    const options *parsed = contest->task->options;
+    double allowance_us = parsed->seconds * 1e6, period_us = parsed->rate_hz > 0 ? 1e6 / parsed->rate_hz : 0;
+    double turn_us = allowance_us * (round + 1) / ROUNDS - row->spent_us;
+    bool is_short = row->count < (row->first_call_us > allowance_us ? 1 : FEWEST_SAMPLES);
+    if (turn_us <= 0 && !is_short)
+        return true;
+
+    /* A call that fills a turn on its own hides the cost of waking, and cannot be spared to warm up. */
+    bool warm = row->first_call_us > allowance_us / ROUNDS;
+    double start = now_us(), due = start, elapsed_us;
+    for (size_t before = row->count; row->count == before || fmax(now_us(), due) < start + turn_us;) {
+        renew_inputs(contest);
+        due = fmax(due, now_us());
+        wait_until(due + random_unit(&contest->random) * LONGEST_PAUSE_US);
+        due += period_us;
+        if (!bench_call(contest, row->kernel, &elapsed_us)) {
+            row->fault = failure_message();
+            break;
+        }
+        if (warm && !add_sample(row, elapsed_us))
+            return false;
+        warm = warm || fmax(now_us(), due) >= start + turn_us * WARM_UP_SHARE;
+    }
+    row->spent_us += now_us() - start;
+    if (contest->count > 1)
+        bench_settle(row);
+    return true;
+}
+
+bool bench_time(bench *contest)
+{
+    entrant *end = contest->entrants + contest->count;
+    for (int round = 0; round < ROUNDS; round++)
+        for (entrant *row = contest->entrants; row < end; row++) {
+            if (!entrant_is_timed(row))
+                continue;
+            bench_progress(text_format("round %d of %d: timing %s", round + 1, ROUNDS, hl_route_name(row->route)));
+            if (!take_turn(contest, row, round))
+                return false;
+        }
+    for (entrant *row = contest->entrants; row < end; row++)
+        if (entrant_is_timed(row))
+            sort_doubles(row->samples, row->count);
+    return true;
+}

@@ -1,0 +1,13 @@
+/* Each command prints for people to `out`, or, under --json, fills in `json`; the other one is NULL. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "job.h"
+
+#include <jansson.h>
+
+bool command_run(job *task, FILE *out, json_t *json);
+bool command_bench(job *task, FILE *out, json_t *json);
+bool command_explain(job *task, FILE *out, json_t *json);
+
+#endif

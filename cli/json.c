@@ -1,0 +1,38 @@
+#include "json.h"
+
+#include "text.h"
+
+#include <float.h>
+#include <math.h>
+
+json_t *text_to_json(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    if (string)
+        return string;
+    char *plain = text_format("%s", text);
+    for (char *at = plain; *at; at++)
+        if ((unsigned char)*at >= 0x80)
+            *at = '?';
+    return json_string(plain);
+}
+
+json_t *number_to_json(hl_type type, const void *at)
+{
+    const char *text = number_text(type, at, DBL_DECIMAL_DIG);
+    json_t *number = json_loads(text, JSON_DECODE_ANY | (type_is_floating(type) ? JSON_DECODE_INT_AS_REAL : 0), NULL);
+    return number ? number : json_string(text);
+}
+
+json_t *shape_to_json(const array *values)
+{
+    json_t *shape = json_array();
+    for (int axis = 0; axis < values->rank; axis++)
+        json_array_append_new(shape, json_integer((json_int_t)values->shape[axis]));
+    return shape;
+}
+
+json_t *time_to_json(double microseconds)
+{
+    return microseconds > 0 ? json_real(round(microseconds * 1e3) / 1e3) : json_null();
+}

@@ -1,0 +1,20 @@
+/* Values as JSON. */
+#ifndef CLI_JSON_H
+#define CLI_JSON_H
+
+#include "array.h"
+
+#include <jansson.h>
+
+/* null for NULL. In text that is not UTF-8, as a path may not be, "?" replaces the bytes beyond ASCII. */
+json_t *text_to_json(const char *text);
+
+/* A string for what a JSON number cannot hold: NaN, infinities, complex numbers, and integers from 2^63. */
+json_t *number_to_json(hl_type type, const void *at);
+
+json_t *shape_to_json(const array *values);
+
+/* null for a time of 0, which was not measured. */
+json_t *time_to_json(double microseconds);
+
+#endif

@@ -1,0 +1,297 @@
+#include "options.h"
+
+#include "failure.h"
+#include "literal.h"
+#include "text.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain"};
+
+enum {
+    RUN = 1 << COMMAND_RUN,
+    BENCH = 1 << COMMAND_BENCH,
+    EXPLAIN = 1 << COMMAND_EXPLAIN,
+    ALL = RUN | BENCH | EXPLAIN
+};
+
+/* An option with a one-letter form is known by that letter. */
+enum {
+    POSITIONAL = 1,
+    FUNCTION = UCHAR_MAX + 1,
+    BIND,
+    ROUTE,
+    THREADS,
+    NO_CHECKS,
+    NO_FMA,
+    LINK,
+    JSON,
+    CALLS,
+    OUT,
+    RATE,
+    SEED,
+    SECONDS,
+    TOLERANCE,
+    ALLOW_EFFECTS,
+    VERSION
+};
+
+typedef struct option_row {
+    int key;
+    int commands;
+    const char *name, *value, *help;
+} option_row;
+
+static const option_row rows[] = {
+    {FUNCTION, ALL, "--function", "NAME", "the function to call, where the file has several"},
+    {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
+    {ROUTE, ALL, "--route", "R", "force a route; bench takes a comma-separated list"},
+    {THREADS, ALL, "--threads", "N", "how many threads the threads route uses"},
+    {NO_CHECKS, ALL, "--no-checks", NULL, "leave out subscript and divisor checks"},
+    {NO_FMA, ALL, "--no-fma", NULL, "round every product before adding it"},
+    {'D', ALL, "-D", "NAME[=VALUE]", "define a macro"},
+    {'I', ALL, "-I", "DIR", "look for headers in DIR"},
+    {LINK, ALL, "--link", "FILE", "link another source, object or library"},
+    {'l', ALL, "-l", "NAME", "link a library by name"},
+    {'L', ALL, "-L", "DIR", "look for libraries in DIR"},
+    {SEED, ALL, "--seed", "N", "the seed for random arrays (default 1)"},
+    {JSON, ALL, "--json", NULL, "print one JSON object"},
+    {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
+    {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
+    {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
+    {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
+    {TOLERANCE, BENCH, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
+    {ALLOW_EFFECTS, BENCH, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
+    {'h', ALL, "--help", NULL, "print this"},
+    {VERSION, ALL, "--version", NULL, "print the version"},
+};
+
+static const char *commands_text(int commands)
+{
+    const char *list = "";
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        if (commands & 1 << i)
+            list = text_join(list, " and ", command_names[i]);
+    return list;
+}
+
+void options_print_help(FILE *out)
+{
+    fputs("Run a C function with OpenMP loops on whichever of one core, all cores or the GPU answers first.\n\n"
+          "usage: hotloop run     FILE.c [ARG...] [OPTION...]    compute\n"
+          "       hotloop bench   FILE.c [ARG...] [OPTION...]    latency of every route\n"
+          "       hotloop explain FILE.c [ARG...] [OPTION...]    which route, and why\n\n"
+          "An ARG gives a parameter or a global:\n"
+          "  n=1e6  mask=0xff  z=1+2j    a number\n"
+          "  x=data.npy                  an array, a struct or a number from a NumPy file\n"
+          "  y=zeros  x=random:64,3      a filled array, with a shape if the signature gives none\n"
+          "  x=null                      an absent array\n"
+          "Sizes that shapes determine, and arrays that are only written, may be left out.\n"
+          "bench and explain fill the arrays that are left out with random values.\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const option_row *row = &rows[i];
+        fprintf(out, "  %-18s%s%s\n", text_format("%s %s", row->name, row->value ? row->value : ""),
+                row->commands == ALL ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
+    }
+    const char *routes = "";
+    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++)
+        routes = text_join(routes, ", ", hl_route_name(route));
+    fprintf(out, "\nRoutes: %s.\n", routes);
+    fputs("Exit status: 0 success, 1 failure, 2 wrong usage, 3 a forced route does not apply here.\n", out);
+}
+
+/* The NULL-terminated lists that grow while the line is read. Each has room for every character of it. */
+typedef struct lists {
+    const char **words, **bound, **preprocessor, **link;
+} lists;
+
+static void append(const char **list, const char *item)
+{
+    while (*list)
+        list++;
+    *list = item;
+}
+
+static bool add_route(options *parsed, const char *name)
+{
+    hl_route route;
+    if (!succeeded(hl_route_find(name, &route)))
+        return false;
+    for (size_t i = 0; i < parsed->route_count; i++)
+        if (parsed->routes[i] == route)
+            return true;
+    parsed->routes[parsed->route_count++] = route;
+    return true;
+}
+
+static bool read_amount(const char *text, bool may_be_zero, double *amount)
+{
+    hl_arg number;
+    if (!literal_number(text, HL_F64, &number))
+        return false;
+    *amount = number.type == HL_F64 ? number.number.f64 : NAN;
+    return (isfinite(*amount) && (*amount > 0 || (may_be_zero && *amount == 0))) ||
+           FAIL(STATUS_USAGE, "%s is not a positive number", text);
+}
+
+static bool apply_value(options *parsed, const lists *grown, int key, const char *value)
+{
+    uint64_t count = 0;
+    bool ok = true;
+    switch (key) {
+    case FUNCTION:
+        parsed->library.function = value;
+        break;
+    case BIND:
+        for (const char **name = text_split(value); *name; name++)
+            append(grown->bound, *name);
+        break;
+    case ROUTE:
+        for (const char **name = text_split(value); ok && *name; name++)
+            ok = add_route(parsed, *name);
+        break;
+    case THREADS:
+        ok = literal_count(value, 1, INT_MAX, &count);
+        parsed->library.threads = (int)count;
+        break;
+    case CALLS:
+        ok = literal_count(value, 1, PTRDIFF_MAX, &count);
+        parsed->calls = count;
+        break;
+    case 'D':
+    case 'I':
+        append(grown->preprocessor, text_format("-%c%s", key, value));
+        break;
+    case 'l':
+    case 'L':
+        append(grown->link, text_format("-%c%s", key, value));
+        break;
+    case LINK:
+        append(grown->link, value);
+        break;
+    case OUT:
+        parsed->out = value;
+        break;
+    case SEED:
+        return literal_count(value, 0, UINT64_MAX, &parsed->seed);
+    case RATE:
+        return read_amount(value, true, &parsed->rate_hz);
+    case SECONDS:
+        return read_amount(value, false, &parsed->seconds);
+    default:
+        return read_amount(value, true, &parsed->tolerance);
+    }
+    return ok;
+}
+
+static void apply_flag(options *parsed, int key)
+{
+    parsed->library.no_checks |= key == NO_CHECKS;
+    parsed->library.no_fma |= key == NO_FMA;
+    parsed->allow_effects |= key == ALLOW_EFFECTS;
+    parsed->help |= key == 'h';
+    parsed->version |= key == VERSION;
+    parsed->json |= key == JSON;
+}
+
+static const option_row *find_row(int key)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].key == key)
+            return &rows[i];
+    return NULL;
+}
+
+/* getopt_long has returned ':' or '?' for `word`. */
+static bool bad_option(const char *word)
+{
+    const option_row *row = find_row(optopt);
+    if (row)
+        return row->value ? FAIL(STATUS_USAGE, "%s needs a value: %s %s", row->name, row->name, row->value)
+                          : FAIL(STATUS_USAGE, "%s takes no value", row->name);
+    const char *names[COUNT_OF(rows) + 1] = {0};
+    for (size_t i = 0, count = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].name[1] == '-')
+            names[count++] = rows[i].name;
+    const char *name = text_format("%.*s", (int)strcspn(word, "="), word);
+    const char *suggestion = text_suggestion(name, names);
+    return FAIL(STATUS_USAGE, "there is no option %s%s", name, *suggestion ? suggestion : "; see hotloop --help");
+}
+
+static bool read_options(int argc, char **argv, options *parsed, const lists *grown, bool *used)
+{
+    struct option longs[COUNT_OF(rows) + 1] = {0};
+    for (size_t i = 0, count = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].name[1] == '-')
+            longs[count++] = (struct option){rows[i].name + 2, rows[i].value != NULL, NULL, rows[i].key};
+    for (int at = optind, key; (key = getopt_long(argc, argv, "-:hD:I:l:L:", longs, NULL)) != -1; at = optind) {
+        if (key == POSITIONAL) {
+            append(grown->words, optarg);
+            continue;
+        }
+        const option_row *row = find_row(key);
+        if (!row)
+            return bad_option(argv[at]);
+        used[row - rows] = true;
+        if (!row->value)
+            apply_flag(parsed, key);
+        else if (!*optarg)
+            return FAIL(STATUS_USAGE, "%s needs a value: %s %s", row->name, row->name, row->value);
+        else if (!apply_value(parsed, grown, key, optarg))
+            return FAIL(failure_status(), "%s: %s", row->name, failure_message());
+    }
+    while (optind < argc)
+        append(grown->words, argv[optind++]);
+    return true;
+}
+
+static bool read_words(const char **words, options *parsed)
+{
+    if (!words[0])
+        return FAIL(STATUS_USAGE, "give a command: run, bench or explain; see hotloop --help");
+    while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
+        parsed->command++;
+    if (parsed->command == COMMAND_COUNT)
+        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench and explain%s", words[0],
+                    text_suggestion(words[0], command_names));
+    if (!words[1] || (strchr(words[1], '=') && !text_ends_with(words[1], ".c")))
+        return FAIL(STATUS_USAGE, "give the C file first: hotloop %s FILE.c [ARG...]", words[0]);
+    parsed->file = words[1];
+    parsed->assignments = words + 2;
+    return true;
+}
+
+bool options_parse(int argc, char **argv, options *parsed)
+{
+    size_t room = 1;
+    *parsed = (options){.seconds = 1, .tolerance = -1, .seed = 1};
+    for (int i = 1; i < argc; i++) {
+        room += strlen(argv[i]) + 1;
+        parsed->json |= strcmp(argv[i], "--json") == 0;
+    }
+    const char **all = kept_allocate(4 * room, sizeof *all);
+    lists grown = {all, all + room, all + 2 * room, all + 3 * room};
+    bool used[COUNT_OF(rows)] = {0};
+    if (!read_options(argc, argv, parsed, &grown, used))
+        return false;
+    parsed->help |= grown.words[0] && strcmp(grown.words[0], "help") == 0;
+    if (parsed->help || parsed->version)
+        return true;
+    if (!read_words(grown.words, parsed))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (used[i] && !(rows[i].commands & 1 << parsed->command))
+            return FAIL(STATUS_USAGE, "%s is an option of %s, not of %s", rows[i].name, commands_text(rows[i].commands),
+                        command_names[parsed->command]);
+    if (parsed->route_count > 1 && parsed->command != COMMAND_BENCH)
+        return FAIL(STATUS_USAGE, "--route: %s takes one route", command_names[parsed->command]);
+    parsed->bound = grown.bound;
+    parsed->library.preprocessor = grown.preprocessor;
+    parsed->library.link = grown.link;
+    parsed->library.route = parsed->routes[0];
+    return true;
+}

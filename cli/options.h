@@ -1,0 +1,32 @@
+/* The command line, read but not yet matched against a kernel. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "hotloop.h"
+
+#include <stdio.h>
+
+typedef enum command { COMMAND_RUN, COMMAND_BENCH, COMMAND_EXPLAIN, COMMAND_COUNT } command;
+
+typedef struct options {
+    bool help, version, json;
+    command command;
+    const char *file;
+    const char **assignments; /* NULL-terminated: "name=value" */
+    const char **bound;       /* NULL-terminated */
+    hl_options library;       /* its route is the first of `routes` */
+    hl_route routes[HL_ROUTE_COUNT];
+    size_t route_count;
+    size_t calls; /* 0 without --calls */
+    const char *out;
+    double rate_hz, seconds;
+    double tolerance; /* negative for each type's default */
+    uint64_t seed;
+    bool allow_effects;
+} options;
+
+/* Sets `json` even when it fails, so that the failure can be reported as asked. */
+bool options_parse(int argc, char **argv, options *parsed);
+void options_print_help(FILE *out);
+
+#endif

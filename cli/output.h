@@ -1,0 +1,18 @@
+/* The files that `run --out` writes: all of them or none. */
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include "job.h"
+
+typedef struct output {
+    const char *name;
+    const array *values;
+    const argument *source; /* NULL for the returned value */
+    const char *path;       /* NULL without --out */
+} output;
+
+/* Refuses, before any work is done, paths that cannot be written or that hold another argument's input. */
+bool outputs_check(const job *task, const output *outputs, size_t count);
+bool outputs_write(const char *folder, const output *outputs, size_t count);
+
+#endif
