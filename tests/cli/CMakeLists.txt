@@ -1,0 +1,20 @@
+hotloop_test(cli_units units.c)
+target_link_libraries(cli_units PRIVATE hotloop_command)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+foreach(topic arguments files bench explain)
+    add_test(NAME cli_${topic} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+    set_tests_properties(cli_${topic} PROPERTIES TIMEOUT 900
+        ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};HOTLOOP=$<TARGET_FILE:hotloop>")
+endforeach()
+
+# Built only by name, with clang: the reader's own sources get libFuzzer's instrumentation.
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    set(reader array.c failure.c npy.c npy_header.c record.c text.c)
+    list(TRANSFORM reader PREPEND ${PROJECT_SOURCE_DIR}/cli/)
+    add_executable(fuzz_npy EXCLUDE_FROM_ALL fuzz_npy.c ${reader})
+    target_include_directories(fuzz_npy PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+    target_compile_options(fuzz_npy PRIVATE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+    target_link_options(fuzz_npy PRIVATE -fsanitize=fuzzer,address,undefined)
+    target_link_libraries(fuzz_npy PRIVATE hotloop_static m)
+endif()

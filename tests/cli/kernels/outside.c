@@ -1,0 +1,9 @@
+#include <stdio.h>
+
+int twice(int value);
+
+int chatty(int value)
+{
+    printf("value is %d\n", value);
+    return twice(value) + EXTRA;
+}
