@@ -12,13 +12,13 @@
 #include <string.h>
 #include <time.h>
 
-enum { ROUNDS = 5, FEWEST_SAMPLES = 3 };
+enum { ROUNDS = 4, FEWEST_SAMPLES = 3 };
 
 static const double WARM_UP_SHARE = 0.1;   /* of each turn */
 static const double LONGEST_PAUSE_US = 2;  /* longer than a GPU takes to poll the host once */
 static const double WAKE_EARLY_US = 100;   /* a sleep may overrun by about this much */
 static const double CPU_SETTLE_US = 10e3;  /* longer than idle workers spin */
-static const double GPU_SETTLE_US = 120e3; /* longer than an idle resident kernel stays */
+static const double GPU_SETTLE_US = 270e3; /* longer than an idle resident kernel stays */
 
 /* From the first reading, so that a double keeps every nanosecond. */
 double now_us(void)
@@ -44,11 +44,18 @@ void bench_progress(const char *text)
         fprintf(stderr, "\r\033[K%s", text);
 }
 
-void bench_settle(const entrant *row)
+void bench_enter(const bench *contest, const entrant *row)
+{
+    if (row != contest->last)
+        wait_until(contest->quiet_us);
+}
+
+void bench_leave(bench *contest, const entrant *row)
 {
     hl_route route = hl_kernel_route(row->kernel);
+    contest->last = row;
     if (route != HL_ROUTE_SERIAL)
-        wait_until(now_us() + (route == HL_ROUTE_RESIDENT ? GPU_SETTLE_US : CPU_SETTLE_US));
+        contest->quiet_us = now_us() + (route == HL_ROUTE_RESIDENT ? GPU_SETTLE_US : CPU_SETTLE_US);
 }
 
 void bench_restore(const bench *contest)
@@ -109,6 +116,7 @@ static bool take_turn(bench *contest, entrant *row, int round)
 
     /* A call that fills a turn on its own hides the cost of waking, and cannot be spared to warm up. */
     bool warm = row->first_call_us > allowance_us / ROUNDS;
+    bench_enter(contest, row);
     double start = now_us(), due = start, elapsed_us;
     for (size_t before = row->count; row->count == before || fmax(now_us(), due) < start + turn_us;) {
         renew_inputs(contest);
@@ -124,8 +132,7 @@ static bool take_turn(bench *contest, entrant *row, int round)
         warm = warm || fmax(now_us(), due) >= start + turn_us * WARM_UP_SHARE;
     }
     row->spent_us += now_us() - start;
-    if (contest->count > 1)
-        bench_settle(row);
+    bench_leave(contest, row);
     return true;
 }
 
