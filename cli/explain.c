@@ -158,7 +158,7 @@ static const char *reason_for_choice(const job *task)
         }
     }
     if (!has_rival)
-        return "no other route applies";
+        return "no other route applies or is worth trying";
     if (task->function->has_effects)
         return "a function that may print or call unknown code is never run just to be timed";
     if (own <= 0 || runner_up == HL_ROUTE_AUTO)
@@ -175,7 +175,7 @@ static void print_routes(const job *task, FILE *out)
     for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
         hl_route_report report = hl_kernel_route_report(task->kernel, route);
         if (report.declined)
-            TABLE_ADD(&rows, ROW_FAINT, hl_route_name(route), text_format("does not apply: %s", report.declined));
+            TABLE_ADD(&rows, ROW_FAINT, hl_route_name(route), report.declined);
         else
             TABLE_ADD(&rows, route == chosen ? ROW_STRONG : ROW_PLAIN, hl_route_name(route),
                       report.median_us > 0 ? text_duration(report.median_us) : "not timed",

@@ -74,6 +74,11 @@ class Names(CommandTest):
         self.assertEqual(list(results), ["y"])
         self.assert_same(results["y"], 2 * X)
 
+    def test_shapes_must_agree_unless_the_size_is_given(self):
+        longer = np.full(7, 9, "f4")
+        self.refused(1, ["disagree about n", "samples is f32[5]", "y is f32[7]"], *SCALE, "gain=1", samples=X, y=longer)
+        self.assert_same(self.results(*SCALE, "gain=1", "n=5", samples=X, y=longer)["y"], np.append(X, longer[5:]))
+
     def test_misspelt_repeated_and_missing(self):
         self.refused(2, ["'gian'", "did you mean gain?"], *SCALE, "gian=2", samples=X)
         self.refused(2, ["--bind", "did you mean samples?"], *SCALE, "gain=2", "--bind", "sample", samples=X)
