@@ -31,13 +31,20 @@ void hl_heap_unwind(hl_heap *heap, hl_status status)
     longjmp(*heap->escape, 1);
 }
 
-void hl_heap_free(hl_heap *heap)
+void hl_heap_rewind(hl_heap *heap, const hl_heap *mark)
 {
-    for (struct hl_heap_block *block = heap->blocks, *next; block; block = next) {
+    if (mark->next)
+        memset(mark->next, 0, (size_t)((heap->end == mark->end ? heap->next : mark->end) - mark->next));
+    for (struct hl_heap_block *block = heap->blocks, *next; block != mark->blocks; block = next) {
         next = block->next;
         free(block);
     }
-    *heap = (hl_heap){0};
+    *heap = *mark;
+}
+
+void hl_heap_free(hl_heap *heap)
+{
+    hl_heap_rewind(heap, &(hl_heap){0});
 }
 
 static char *new_block(hl_heap *heap, size_t bytes)

@@ -27,6 +27,9 @@ void *hl_heap_copy(hl_heap *heap, const void *from, size_t bytes) __attribute__(
 char *hl_heap_printf(hl_heap *heap, const char *format, ...) HL_PRINTF(2) __attribute__((returns_nonnull));
 #define HL_NEW(heap, type, count) ((type *)hl_heap_alloc(heap, sizeof(type) * (size_t)(count)))
 
+/* Frees all that was allocated since `mark` was copied from the heap. */
+void hl_heap_rewind(hl_heap *heap, const hl_heap *mark);
+
 /* A growing array, which starts as all zeros. */
 #define HL_LIST(type)           \
     struct {                    \

@@ -130,6 +130,8 @@ static outcome compute_integer(ir_op op, ir_type type, uint64_t a_bits, uint64_t
         return UNDEFINED;
     }
     *result = ir_wrap(type, (uint64_t)exact);
+    if (type == IR_U64 && op >= IR_ADD && op <= IR_MUL) /* sizes that wrap are not sizes */
+        return *result != exact || (op == IR_MUL && a_bits && *result / a_bits != b_bits) ? OVERFLOWED : EXACT;
     return is_signed && (int64_t)*result != exact ? OVERFLOWED : EXACT;
 }
 
@@ -233,6 +235,10 @@ static const ir_expr *fold_identity(ir_function *f, const ir_expr *e)
         if (a->op == IR_OFFSET && a->operands[1]->op == IR_CONSTANT && b->op == IR_CONSTANT)
             return ir_binary(f, IR_OFFSET, a->operands[0], ir_binary(f, IR_ADD, a->operands[1], b));
         return equals(b, 0) ? a : NULL;
+    case IR_DISTANCE:
+        if (a->op == IR_OFFSET)
+            return ir_binary(f, IR_ADD, ir_binary(f, IR_DISTANCE, a->operands[0], b), a->operands[1]);
+        return a->op == IR_ADDRESS && b->op == IR_ADDRESS && a->object == b->object ? ir_int(f, IR_I64, 0) : NULL;
     default:
         return NULL;
     }

@@ -113,6 +113,7 @@ typedef struct ir_reduction {
     ir_type type;
     const ir_expr *offset, *count; /* IR_I64, free of loads: bytes from `var` to the first element, and elements */
     struct ir_reduction *next;
+    const ir_expr *most; /* set by the passes: the largest `count`, from the arguments, or NULL */
 } ir_reduction;
 
 typedef enum ir_kind {
@@ -135,6 +136,7 @@ typedef enum ir_kind {
     IR_BARRIER,
     IR_ATOMIC, /* sets `var`, declared earlier, to what `address` holds, then stores `value` (load-free) or nothing */
     /* The front end makes none of the rest. */
+    IR_SHARE, /* body, reductions: each tile of the team runs the body, and takes its part of the `shared` loop there */
     IR_EFFECT /* evaluates `value`, an IR_PRIMITIVE, exactly here; and assigns it to `var`, if any */
 } ir_kind;
 

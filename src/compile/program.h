@@ -31,15 +31,24 @@ typedef struct hl_slot {
     bool reach_is_exact;
 } hl_slot;
 
+/* The size of a slot's memory, as IR_I64 expressions of the arguments. */
+typedef struct ir_extent {
+    const ir_expr *bytes, *dims[HL_MAX_RANK];
+    int rank;
+    bool declared; /* by the signature, and not by the array that is passed */
+} ir_extent;
+
 typedef struct hl_program {
     hl_heap heap;
     const hl_unit *unit;
     ir_function *function;
     hl_slot *slots;
+    ir_extent *extents;
     int slot_count;
-    bool checked;  /* subscripts and divisors are checked */
-    bool parallel; /* some loop or region can use more than one thread */
-    int max_team;  /* the most threads that may run it */
+    bool checked;   /* subscripts and divisors are checked */
+    bool parallel;  /* some loop or region can use more than one thread */
+    bool sees_team; /* some region depends on how many threads run it */
+    int max_team;   /* the most threads that may run it */
     hl_loop_report *loops;
     size_t loop_count;
 } hl_program;

@@ -1,0 +1,75 @@
+/* The passes that fit a program to one target, in the order in which they run. */
+#ifndef HL_COMPILE_LOWER_H
+#define HL_COMPILE_LOWER_H
+
+#include "compile/work.h"
+
+/* Where an object that is not on a thread's stack lives: copy `index` of `copies`, each `stride` bytes long. */
+typedef struct ir_home {
+    const ir_object *object;
+    const ir_expr *stride, *copies, *index;
+    const ir_expr *address; /* if it is not in the arena */
+} ir_home;
+
+typedef struct ir_lowering {
+    ir_function *f;
+    const hl_program *program;
+    const hl_target *target;
+    hl_code *code;
+    bool gpu, team; /* `team`: more than one thread runs it */
+    HL_LIST(ir_home) homes;
+} ir_lowering;
+
+/* Gives each tile its own copy of a reduced array, or makes the updates atomic. */
+void ir_privatise_sections(ir_lowering *l);
+
+/* Makes one loop of a collapsed nest, where that helps. */
+void ir_collapse_nests(ir_lowering *l);
+
+/* Critical sections become a lock; at the end, atomics become primitives. */
+void ir_lower_locks(ir_lowering *l);
+void ir_lower_atomics(ir_lowering *l);
+
+/* GPU: shares independent serial loops among the team, and inner loops among lanes. */
+void ir_spread(ir_lowering *l);
+
+/* Every thread repeats the serial code, but for its stores: those are left to one, in an IR_SINGLE. */
+void ir_isolate_stores(ir_lowering *l);
+
+/* Puts an IR_BARRIER wherever one thread's access must wait for another's. A phase is what lies between two. */
+void ir_place_barriers(ir_lowering *l);
+
+/* Finds a home for each local object that is shared or large. */
+void ir_place_objects(ir_lowering *l);
+const ir_expr *ir_arena_bytes(const ir_lowering *l);
+
+/* Turns the constructs into what one thread does: its tiles, its part in reductions, barriers, and leaving on a fault.
+ */
+void ir_partition(ir_lowering *l);
+
+/* CPU: keeps several vectors of partial results in a reduction loop. */
+void ir_widen_reductions(ir_lowering *l);
+
+/* GPU: picks the instruction for each load and store. */
+void ir_choose_accesses(ir_lowering *l);
+
+const char *ir_print(const ir_lowering *l);
+
+/* ---- Shared by those ---- */
+
+const ir_expr *ir_identity(ir_function *f, const ir_reduction *r);
+const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *a, const ir_expr *b);
+
+/* IR_I32: how many tiles an IR_SHARE has; and on a GPU, the one that this thread belongs to. */
+const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share);
+const ir_expr *ir_gpu_tile(const ir_lowering *l, int lanes);
+const ir_expr *ir_named(ir_function *f, const char *primitive);
+
+/* Each takes some memory for the length of a call, and returns its address. */
+const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes);
+const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes);
+
+int ir_lanes_of(const ir_stmt *stmt);
+const char *ir_type_name(ir_type type);
+
+#endif

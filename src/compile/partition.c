@@ -1,0 +1,416 @@
+/* What one thread does for each construct. */
+#include "compile/lower.h"
+
+#include <string.h>
+
+enum { LINE = 128, WARPS_AT_MOST = 32, PIECES_WHEN_UNEVEN = 8 };
+
+typedef struct {
+    ir_lowering *l;
+    ir_function *f;
+    ir_stmt *end, *abandon; /* leaving the second skips the GPU's last barrier */
+    bool can_fail;
+    HL_LIST(const char *) faults;
+
+    /* Partial results alternate between two sets of cells, so that a reduction needs only its one barrier. */
+    int most_reduced;
+    ir_var *parity;
+    const ir_expr *team_cells, *block_cells, *lane_cells;
+} partitioner;
+
+/* Where the code in hand stands. */
+typedef struct {
+    const ir_expr *tile, *tiles; /* for the shared loop */
+    bool in_region;
+    ir_stmt *on_fault;
+    ir_var *failed; /* to set on a fault, or NULL */
+} context;
+
+static void lower_list(partitioner *p, ir_list *list, context c);
+
+static const ir_expr *templated(const partitioner *p, const char *name, int lanes)
+{
+    return ir_named(p->f, hl_heap_printf(p->f->heap, "%s<%d>()", name, lanes));
+}
+
+static const ir_expr *thread_number(const partitioner *p)
+{
+    return p->l->gpu ? ir_gpu_tile(p->l, 1) : ir_named(p->f, "(int)HL_THREAD");
+}
+
+static const ir_expr *team_size(const partitioner *p)
+{
+    return ir_named(p->f, p->l->gpu ? "(int)HL_TILES" : "(int)HL_TEAM");
+}
+
+static const ir_expr *answer_queries(void *partition, const ir_expr *e)
+{
+    return e->op == IR_THREAD ? thread_number(partition) : e->op == IR_TEAM ? team_size(partition) : e;
+}
+
+static void team_barrier(const partitioner *p, ir_list *list, ir_place place)
+{
+    ir_var *failed = p->can_fail ? ir_declare(p->f, list, ir_int(p->f, IR_I32, 0), place) : NULL;
+    ir_effect(p->f, list, failed, ir_named(p->f, "hl_barrier(hl_self)"), place);
+    if (failed)
+        ir_exit(p->f, &ir_if(p->f, list, ir_use(p->f, failed), place)->body, p->abandon);
+}
+
+static void leave_on_fault(const partitioner *p, ir_list *list, context c)
+{
+    if (c.failed)
+        ir_assign(p->f, list, c.failed, ir_int(p->f, IR_I32, 1), c.on_fault->place);
+    ir_exit(p->f, list, c.on_fault);
+}
+
+static void lower_fault(partitioner *p, ir_list *list, const ir_stmt *stmt, context c)
+{
+    const char *text = hl_heap_printf(p->f->heap, "%s:%d: %s", stmt->place.file, stmt->place.line, stmt->text);
+    size_t number = 0;
+    while (number < p->faults.count && strcmp(p->faults.at[number], text) != 0)
+        number++;
+    if (number == p->faults.count)
+        HL_PUSH(p->f->heap, p->faults, text);
+    ir_effect(p->f, list, NULL, ir_named(p->f, hl_heap_printf(p->f->heap, "hl_fault(hl_self, %zu)", number + 1)),
+              stmt->place);
+    leave_on_fault(p, list, c);
+}
+
+/* ---- Loops ---- */
+
+/* A CPU tile takes one stretch, in whole vectors if the loop is long; or, of an uneven loop, several short ones. */
+static void take_stretches(const partitioner *p, ir_list *list, ir_stmt *loop, context c)
+{
+    ir_function *f = p->f;
+    const ir_place place = loop->place;
+    const ir_expr *trips = ir_hold(f, list, ir_convert(f, IR_U64, ir_trips(f, loop)), place);
+    const ir_expr *piece = ir_convert(f, IR_U64, c.tile), *pieces = ir_convert(f, IR_U64, c.tiles);
+    loop->range.first = ir_hold(f, list, loop->range.first, place);
+    if (loop->uneven) {
+        const ir_expr *tiles = pieces;
+        pieces = ir_with(f, IR_MUL, tiles, PIECES_WHEN_UNEVEN);
+        ir_stmt *each = ir_for(f, list, piece, pieces, tiles, place);
+        piece = ir_use(f, each->var);
+        list = &each->body;
+    }
+    const ir_expr *ends[2];
+    for (int i = 0; i < 2; i++) {
+        const ir_expr cut = {.op = IR_PRIMITIVE,
+                             .type = IR_U64,
+                             .name = "hl_cut",
+                             .operands = {trips, ir_with(f, IR_ADD, piece, i), pieces}};
+        ends[i] = ir_hold(f, list, ir_index_at(f, loop, ir_build(f, cut)), place);
+    }
+    loop->range = (ir_range){ends[0], ends[1], loop->range.step, loop->range.down};
+    ir_link(list, loop);
+}
+
+static int unrolling(const partitioner *p, const ir_stmt *loop, const ir_expr *rounds)
+{
+    enum { OPERATIONS = 256, MOST = 32, MOST_UNKNOWN = 8 };
+    if (loop->notes->rare || ir_contains(p->f, loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)))
+        return 0;
+    const double size = ir_sample_operations(loop->body, p->l->target->sample);
+    int times = rounds->op == IR_CONSTANT && rounds->bits <= MOST ? MOST : MOST_UNKNOWN;
+    while (times > 1 && times * size > OPERATIONS)
+        times /= 2;
+    return times;
+}
+
+/* A GPU tile takes every so-manieth iteration, so that neighbours touch neighbouring memory. */
+static void take_turns(const partitioner *p, ir_list *list, ir_stmt *loop, context c)
+{
+    ir_function *f = p->f;
+    const ir_place place = loop->place;
+    const int64_t tiles = (int64_t)c.tiles->bits;
+    const ir_type narrow = ir_size(loop->var->type) == 8 ? IR_U64 : IR_U32;
+    const ir_expr *trips = ir_hold(f, list, ir_convert(f, narrow, ir_trips(f, loop)), place);
+    const ir_expr *rounds = ir_with(f, IR_DIV, trips, tiles);
+    const ir_expr *left_over = ir_with(f, IR_REM, trips, tiles);
+    if (left_over->op != IR_CONSTANT || left_over->bits)
+        rounds = ir_binary(f, IR_ADD, rounds,
+                           ir_convert(f, narrow, ir_binary(f, IR_LT, ir_convert(f, narrow, c.tile), left_over)));
+    ir_var *var = loop->var;
+    ir_assign(f, list, var, ir_index_at(f, loop, c.tile), place);
+    if (trips->op == IR_CONSTANT && trips->bits <= (uint64_t)tiles) {
+        ir_if(f, list, ir_with(f, IR_NE, rounds, 0), place)->body = loop->body;
+        return;
+    }
+    ir_stmt *each = ir_for(f, list, ir_int(f, narrow, 0), ir_hold(f, list, rounds, place), ir_int(f, IR_I64, 1), place);
+    ir_notes_of(f, each)->unroll = unrolling(p, loop, rounds);
+    each->body = loop->body;
+    const ir_type wide = ir_size(var->type) < 4 ? IR_U32 : var->type;
+    const ir_expr *stride = ir_convert(f, wide, ir_with(f, IR_MUL, loop->range.step, tiles));
+    const ir_expr *next = ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_convert(f, wide, ir_use(f, var)), stride);
+    ir_assign(f, &each->body, var, ir_convert(f, var->type, next), place);
+}
+
+/* ---- Reductions ---- */
+
+static const ir_expr *in_registers(ir_function *f, const ir_expr *value)
+{
+    return ir_size(value->type) < 4 ? ir_convert(f, IR_I32, value) : value;
+}
+
+static const char *with_combiner(const partitioner *p, const char *name, const ir_reduction *r, int lanes)
+{
+    static const char *const names[] = {"sum",    "product", "least", "greatest", "bit_and",
+                                        "bit_or", "bit_xor", "all",   "any"};
+    return hl_heap_printf(p->f->heap, "%s<hl_%s, %d>", name, names[r->combiner], lanes);
+}
+
+static const ir_expr *effect_value(ir_function *f, ir_list *list, ir_expr call, ir_place place)
+{
+    call.op = IR_PRIMITIVE;
+    call.type = call.operands[0]->type;
+    ir_var *result = ir_declare(f, list, ir_int(f, call.type, 0), place);
+    ir_effect(f, list, result, ir_build(f, call), place);
+    return ir_use(f, result);
+}
+
+/* The cell of reduction number `k`, among `count` that each take `bytes`. */
+static const ir_expr *cell(const partitioner *p, const ir_expr *cells, int k, int64_t bytes)
+{
+    const ir_expr *set = ir_with(p->f, IR_MUL, ir_use(p->f, p->parity), p->most_reduced);
+    return ir_element(p->f, cells, ir_with(p->f, IR_ADD, set, k), bytes);
+}
+
+static int64_t tile_line(const partitioner *p)
+{
+    return (8 * p->most_reduced + LINE - 1) / LINE * LINE;
+}
+
+static const ir_expr *cpu_cell(const partitioner *p, const ir_expr *tile, int k)
+{
+    const ir_expr *line = ir_binary(p->f, IR_ADD, ir_with(p->f, IR_MUL, tile, 2), ir_use(p->f, p->parity));
+    return ir_with(p->f, IR_OFFSET, ir_element(p->f, p->team_cells, line, tile_line(p)), 8 * (int64_t)k);
+}
+
+static ir_expr gpu_exchange(const partitioner *p, const char *name, const ir_reduction *r, int k, int lanes,
+                            const ir_expr *value)
+{
+    return (ir_expr){.name = with_combiner(p, name, r, lanes),
+                     .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, 8 * WARPS_AT_MOST),
+                                  cell(p, p->team_cells, k, 8 * (int64_t)p->l->target->blocks)}};
+}
+
+static void contribute(const partitioner *p, ir_list *list, const ir_stmt *construct, context c)
+{
+    int k = 0;
+    for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
+        const ir_expr *part = ir_use(p->f, r->var);
+        if (p->l->gpu)
+            effect_value(p->f, list, gpu_exchange(p, "hl_contribute", r, k, ir_lanes_of(construct), part),
+                         construct->place);
+        else
+            ir_store(p->f, list, cpu_cell(p, c.tile, k), part, construct->place);
+    }
+}
+
+static void collect(const partitioner *p, ir_list *list, const ir_stmt *construct, const ir_expr *const *before,
+                    context c)
+{
+    ir_function *f = p->f;
+    const ir_place place = construct->place;
+    int k = 0;
+    team_barrier(p, list, place);
+    for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
+        ir_assign(f, list, r->var, before[k], place);
+        ir_stmt *each = p->l->gpu ? NULL : ir_for(f, list, ir_int(f, IR_I32, 0), c.tiles, ir_int(f, IR_I64, 1), place);
+        const ir_expr *part =
+            each ? ir_load(f, r->type, cpu_cell(p, ir_use(f, each->var), k), place)
+                 : effect_value(f, list, gpu_exchange(p, "hl_collect", r, k, ir_lanes_of(construct), ir_identity(f, r)),
+                                place);
+        ir_assign(f, each ? &each->body : list, r->var,
+                  ir_combine(f, r, ir_use(f, r->var), ir_convert(f, r->type, part)), place);
+    }
+    ir_assign(f, list, p->parity, ir_with(f, IR_XOR, ir_use(f, p->parity), 1), place);
+}
+
+static const ir_expr **save_reduced(const partitioner *p, ir_list *list, const ir_stmt *construct)
+{
+    HL_LIST(const ir_expr *) before = {0};
+    for (const ir_reduction *r = construct->reductions; r; r = r->next)
+        HL_PUSH(p->f->heap, before, ir_hold(p->f, list, ir_use(p->f, r->var), construct->place));
+    return before.at;
+}
+
+static void start_reduced(const partitioner *p, ir_list *list, const ir_stmt *construct)
+{
+    for (const ir_reduction *r = construct->reductions; r; r = r->next)
+        ir_assign(p->f, list, r->var, ir_identity(p->f, r), construct->place);
+}
+
+/* ---- Constructs ---- */
+
+/* On a GPU a thread that faults goes on from the end of the body, where others may be waiting for it. */
+static void lower_body(partitioner *p, ir_list *list, ir_stmt *construct, context c)
+{
+    ir_stmt *block =
+        ir_append(p->f, list, (ir_stmt){.kind = IR_BLOCK, .place = construct->place, .body = construct->body});
+    c.on_fault = p->l->gpu ? block : c.on_fault;
+    lower_list(p, &block->body, c);
+}
+
+static void lower_lane_share(partitioner *p, ir_list *list, ir_stmt *share, context outer)
+{
+    ir_function *f = p->f;
+    const ir_place place = share->place;
+    const int lanes = ir_lanes_of(share);
+    context c = {templated(p, "hl_lane", lanes), ir_int(f, IR_I32, lanes)};
+    if (ir_contains(f, share->body, IR_KIND(IR_FAIL)))
+        c.failed = ir_declare(f, list, ir_int(f, IR_I32, 0), place);
+    if (lanes > 32 && !p->lane_cells)
+        p->lane_cells = ir_take_shared(p->l, 8 * WARPS_AT_MOST);
+    const ir_expr *cells = lanes > 32 ? p->lane_cells : ir_int(f, IR_PTR, 0);
+
+    const ir_expr **before = save_reduced(p, list, share);
+    start_reduced(p, list, share);
+    lower_body(p, list, share, c);
+    int k = 0;
+    for (const ir_reduction *r = share->reductions; r; r = r->next, k++) {
+        const ir_expr call = {.name = with_combiner(p, "hl_across", r, lanes),
+                              .operands = {in_registers(f, ir_use(f, r->var)), cells}};
+        ir_assign(f, list, r->var,
+                  ir_combine(f, r, before[k], ir_convert(f, r->type, effect_value(f, list, call, place))), place);
+    }
+    if (c.failed) {
+        const ir_expr call = {.name = hl_heap_printf(f->heap, "hl_any_lane<%d>", lanes),
+                              .operands = {ir_use(f, c.failed), cells}};
+        leave_on_fault(p, &ir_if(f, list, effect_value(f, list, call, place), place)->body, outer);
+    }
+}
+
+static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c)
+{
+    ir_function *f = p->f;
+    const ir_place place = share->place;
+    const ir_expr **before = save_reduced(p, list, share);
+    ir_list *each_tile = list, *working = list;
+    if (p->l->gpu && c.in_region && share->reductions)
+        team_barrier(p, list, place); /* a thread that has faulted in the region would not come to the reduction */
+    c.tiles = c.in_region && !p->l->gpu ? team_size(p) : ir_tile_count(p->l, share->notes);
+    c.tile = p->l->gpu ? ir_gpu_tile(p->l, ir_lanes_of(share)) : thread_number(p);
+    if (!p->l->gpu && !c.in_region) {
+        ir_stmt *tiles = ir_for(f, list, c.tile, c.tiles, team_size(p), place);
+        c.tile = ir_use(f, tiles->var);
+        each_tile = working = &tiles->body;
+    }
+    start_reduced(p, each_tile, share);
+    if (share->notes->tile_limit)
+        working = &ir_if(f, each_tile, ir_binary(f, IR_LT, c.tile, c.tiles), place)->body;
+    if (share->notes->tile)
+        ir_assign(f, working, share->notes->tile, c.tile, place);
+    lower_body(p, working, share, c);
+    contribute(p, each_tile, share, c);
+    if (share->reductions)
+        collect(p, list, share, before, c);
+}
+
+static void lower_region(partitioner *p, ir_list *list, ir_stmt *region, context c)
+{
+    c.in_region = true;
+    c.tile = thread_number(p);
+    c.tiles = team_size(p);
+    const ir_expr **before = save_reduced(p, list, region);
+    start_reduced(p, list, region);
+    lower_list(p, &region->body, c);
+    ir_splice(list, region->body);
+    if (p->l->gpu || !region->reductions)
+        team_barrier(p, list, region->place);
+    contribute(p, list, region, c);
+    if (region->reductions)
+        collect(p, list, region, before, c);
+}
+
+static void lower_single(partitioner *p, ir_list *list, ir_stmt *single, context c)
+{
+    const bool among_lanes = single->notes && single->notes->among_lanes;
+    const ir_expr *number = among_lanes ? templated(p, "hl_lane", ir_lanes_of(single)) : thread_number(p);
+    lower_body(p, &ir_if(p->f, list, ir_is_zero(p->f, number), single->place)->body, single, c);
+}
+
+static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
+{
+    ir_function *f = p->f;
+    ir_rewrite_stmt(f, stmt, answer_queries, p);
+    switch (stmt->kind) {
+    case IR_FAIL:
+        lower_fault(p, list, stmt, c);
+        return;
+    case IR_BARRIER:
+        if (ir_lanes_of(stmt) > 1)
+            ir_effect(f, list, NULL, templated(p, "hl_sync_lanes", ir_lanes_of(stmt)), stmt->place);
+        else
+            team_barrier(p, list, stmt->place);
+        return;
+    case IR_SHARE:
+        (stmt->notes->among_lanes ? lower_lane_share : lower_share)(p, list, stmt, c);
+        return;
+    case IR_PARALLEL:
+        lower_region(p, list, stmt, c);
+        return;
+    case IR_SINGLE:
+        lower_single(p, list, stmt, c);
+        return;
+    default:
+        break;
+    }
+    lower_list(p, &stmt->body, c);
+    lower_list(p, &stmt->otherwise, c);
+    stmt->reductions = NULL;
+    if (stmt->shared) {
+        (p->l->gpu ? take_turns : take_stretches)(p, list, stmt, c);
+        return;
+    }
+    if (stmt->notes && stmt->notes->pinned) {
+        ir_assign(f, list, stmt->var, ir_index_at(f, stmt, stmt->notes->pinned), stmt->place);
+        *stmt = (ir_stmt){.kind = IR_BLOCK, .place = stmt->place, .body = stmt->body};
+    }
+    ir_link(list, stmt);
+}
+
+static void lower_list(partitioner *p, ir_list *list, context c)
+{
+    IR_TAKE (stmt, list)
+        lower_stmt(p, list, stmt, c);
+}
+
+static void make_cells(partitioner *p, ir_list *list, ir_list body)
+{
+    ir_function *f = p->f;
+    IR_WALK (f, stmt, body) {
+        int count = 0;
+        for (const ir_reduction *r = stmt->kind == IR_FOR ? NULL : stmt->reductions; r; r = r->next)
+            count++;
+        if (count > p->most_reduced && !(stmt->notes && stmt->notes->among_lanes))
+            p->most_reduced = count;
+    }
+    if (!p->most_reduced)
+        return;
+    const int64_t both_sets = INT64_C(2) * p->most_reduced;
+    p->parity = ir_declare(f, list, ir_int(f, IR_I32, 0), body.first->place);
+    if (p->l->gpu) {
+        p->block_cells = ir_take_shared(p->l, (size_t)both_sets * 8 * WARPS_AT_MOST);
+        p->team_cells = ir_take_arena(p->l, ir_int(f, IR_I64, both_sets * 8 * p->l->target->blocks));
+    } else {
+        p->team_cells =
+            ir_take_arena(p->l, ir_with(f, IR_MUL, ir_convert(f, IR_I64, ir_tile_count(p->l, NULL)), 2 * tile_line(p)));
+    }
+}
+
+void ir_partition(ir_lowering *l)
+{
+    ir_function *f = l->f;
+    const ir_list body = f->body;
+    partitioner p = {l, f, .can_fail = ir_contains(f, body, IR_KIND(IR_FAIL))};
+    f->body = (ir_list){0};
+    make_cells(&p, &f->body, body);
+    p.abandon = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK});
+    p.end = ir_append(f, &p.abandon->body, (ir_stmt){.kind = IR_BLOCK, .body = body});
+    lower_list(&p, &p.end->body, (context){.on_fault = p.end});
+    if (l->gpu)
+        ir_effect(f, &p.abandon->body, NULL, ir_named(f, "hl_barrier(hl_self)"), p.end->place);
+    l->code->faults = p.faults.at;
+    l->code->fault_count = p.faults.count;
+}

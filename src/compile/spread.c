@@ -1,0 +1,180 @@
+/* Fitting loops to a GPU: the size of the grid, and how many threads work on one iteration. */
+#include "compile/lower.h"
+
+#include <math.h>
+
+enum {
+    WARP = 32,
+    MOST_THREADS = 1024,
+    MOST_GROUPS = 8,             /* of more than a warp each: a block has 16 barriers */
+    OPERATIONS_A_PHASE = 100000, /* what one block gets through while a grid passes a barrier */
+    WORTH_A_BARRIER = 24,        /* operations of one thread */
+    LONGEST_REPEATED = 4096,     /* trips of a loop that every warp had better compute for itself */
+    PRIVATE_BYTES = 256 << 20    /* for the local arrays of all tiles */
+};
+
+static int power_of_two_from(double value, int least, int most)
+{
+    int power = least;
+    while (power < most && power < value)
+        power *= 2;
+    return power;
+}
+
+hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sample, int max_blocks)
+{
+    const hl_work work = hl_program_work(program, sample);
+    hl_target target = {HL_GPU, 1, 1, 0, sample};
+    if (program->max_team < WARP)
+        return target;
+    const int most = program->max_team >= MOST_THREADS ? MOST_THREADS : program->max_team >= 2 * WARP ? 2 * WARP : WARP;
+    target.threads = power_of_two_from(fmax(work.widest, work.serial / 64), WARP, most);
+    if (most < MOST_THREADS || work.parallel < OPERATIONS_A_PHASE * (work.phases + 2) || work.widest <= WARP)
+        return target;
+
+    /* A power of two divides most loops evenly, and leaves a few multiprocessors to others. */
+    const int round = power_of_two_from(max_blocks + 1, 1, INT32_MAX) / 2;
+    target.blocks = (int)fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, ceil(work.widest / WARP));
+    const double each_block = work.parallel / work.phases / target.blocks;
+    target.threads = power_of_two_from(fmin(work.widest / target.blocks, each_block / 192), 256, MOST_THREADS);
+    return target;
+}
+
+int ir_lanes_of(const ir_stmt *stmt)
+{
+    return stmt->notes && stmt->notes->lanes ? stmt->notes->lanes : 1;
+}
+
+static void wrap(ir_function *f, ir_list *list, ir_stmt *stmt, ir_kind kind, int lanes, bool among_lanes)
+{
+    ir_stmt *construct = ir_append(f, list, (ir_stmt){.kind = kind, .place = stmt->place});
+    *ir_notes_of(f, construct) = (ir_notes){.lanes = lanes, .among_lanes = among_lanes};
+    if (kind == IR_SHARE) {
+        construct->reductions = stmt->notes->foldable;
+        stmt->shared = true;
+    }
+    ir_link(&construct->body, stmt);
+}
+
+/* ---- Lanes ---- */
+
+typedef struct {
+    ir_lowering *l;
+    int lanes;
+    ir_set own; /* objects that each lane can have a copy of, so that all lanes store to them */
+} tile;
+
+static bool is_spread(const ir_lowering *l, const ir_stmt *stmt)
+{
+    return ir_suits_lanes(stmt, l->target->sample) && !ir_widest_for_lanes(stmt->body, l->target->sample);
+}
+
+static void spread_over_lanes(const tile *t, ir_list *list)
+{
+    IR_TAKE (stmt, list) {
+        if (is_spread(t->l, stmt)) {
+            wrap(t->l->f, list, stmt, IR_SHARE, t->lanes, true);
+        } else if (stmt->kind == IR_STORE && !ir_set_meets(&stmt->notes->targets, &t->own)) {
+            wrap(t->l->f, list, stmt, IR_SINGLE, t->lanes, true);
+        } else {
+            if (stmt->kind == IR_ALLOCATE)
+                stmt->notes->lanes_share = !ir_set_has(&t->own, stmt->object->id);
+            spread_over_lanes(t, &stmt->body);
+            spread_over_lanes(t, &stmt->otherwise);
+            ir_link(list, stmt);
+        }
+    }
+}
+
+/* False if some store could reach both a lane's own object and one that is shared. */
+static bool find_own_objects(tile *t, const ir_stmt *share, const ir_effects *effects)
+{
+    ir_function *f = t->l->f;
+    ir_set shared = {0};
+    IR_WALK (f, stmt, share->body) {
+        const ir_effects inside = is_spread(t->l, stmt) ? ir_effects_of(f, stmt->body) : (ir_effects){0};
+        IR_MEMBERS (id, inside.written)
+            if (!ir_set_has(&inside.allocated, id))
+                ir_set_add(f->heap, &shared, id);
+    }
+    IR_MEMBERS (id, effects->allocated)
+        if (!ir_set_has(&shared, id))
+            ir_set_add(f->heap, &t->own, id);
+    IR_WALK (f, stmt, share->body)
+        if (stmt->kind == IR_STORE && ir_set_meets(&stmt->notes->targets, &t->own))
+            IR_MEMBERS (id, stmt->notes->targets)
+                if (!ir_set_has(&t->own, id))
+                    return false;
+    return true;
+}
+
+static int choose_lanes(const ir_lowering *l, const ir_stmt *loop)
+{
+    const hl_target *target = l->target;
+    const ir_stmt *inner = ir_widest_for_lanes(loop->body, target->sample);
+    if (!inner)
+        return 1;
+    const double spare = (double)target->blocks * target->threads / fmax(ir_sample_trips(loop, target->sample), 1);
+    const double trips = ir_sample_trips(inner, target->sample);
+    /* Neighbouring threads should touch neighbouring elements. */
+    const bool coalesces = loop->notes->jumping > 0 && inner->notes->consecutive > 0;
+    int lanes = power_of_two_from(floor(spare / 2) + 1, spare < 2 ? 1 : 2, target->threads);
+    lanes = coalesces && lanes < WARP ? WARP : lanes;
+    const int useful = power_of_two_from(trips <= WARP ? trips : fmax(trips / (inner->notes->foldable ? 16 : 2), WARP),
+                                         1, MOST_THREADS);
+    lanes = lanes < useful ? lanes : useful;
+    return lanes > WARP && target->threads / lanes > MOST_GROUPS ? WARP : lanes;
+}
+
+static void fit_share(ir_lowering *l, ir_stmt *share)
+{
+    ir_function *f = l->f;
+    const ir_stmt *loop = NULL;
+    double private_bytes = 0;
+    IR_WALK (f, stmt, share->body) {
+        loop = !loop && stmt->shared ? stmt : loop;
+        if (stmt->kind == IR_ALLOCATE && !stmt->notes->rare)
+            private_bytes += ir_sample_value(stmt->notes->capacity, l->target->sample, 0);
+    }
+    const ir_effects effects = ir_effects_of(f, share->body);
+    tile t = {l, loop && !share->notes->tile_limit ? choose_lanes(l, loop) : 1};
+    if (t.lanes > 1 && !(effects.kinds & IR_KIND(IR_ATOMIC)) && find_own_objects(&t, share, &effects)) {
+        share->notes->lanes = t.lanes;
+        spread_over_lanes(&t, &share->body);
+    }
+    if (!share->notes->tile_limit && private_bytes * l->target->blocks * l->target->threads > PRIVATE_BYTES)
+        share->notes->tile_limit = (int)fmax(PRIVATE_BYTES / private_bytes, 1);
+}
+
+/* ---- Serial code ---- */
+
+static void spread_serial(ir_lowering *l, ir_list *list)
+{
+    ir_function *f = l->f;
+    const hl_value *sample = l->target->sample;
+    IR_TAKE (stmt, list) {
+        const bool independent = stmt->kind == IR_FOR && stmt->notes && stmt->notes->independent;
+        const double trips = independent ? ir_sample_trips(stmt, sample) : 0;
+        const bool worth_it =
+            trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >= WORTH_A_BARRIER;
+        if (worth_it && trips <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
+            wrap(f, list, stmt, IR_SHARE, WARP, true);
+        } else if (worth_it) {
+            wrap(f, list, stmt, IR_SHARE, 1, false);
+            fit_share(l, list->last);
+        } else {
+            if (stmt->kind == IR_SHARE) {
+                fit_share(l, stmt);
+            } else if (stmt->kind != IR_PARALLEL) {
+                spread_serial(l, &stmt->body);
+                spread_serial(l, &stmt->otherwise);
+            }
+            ir_link(list, stmt);
+        }
+    }
+}
+
+void ir_spread(ir_lowering *l)
+{
+    spread_serial(l, &l->f->body);
+}

@@ -1,0 +1,127 @@
+/* Small private objects live on the thread's stack; the rest in the arena, or in a GPU block's shared memory. */
+#include "compile/lower.h"
+
+enum { CPU_STACK = 48 << 10, CPU_STACK_OBJECT = 16 << 10, GPU_STACK = 2 << 10, LINE = 128, SHARED_RESERVE = 4 << 10 };
+
+typedef struct {
+    ir_lowering *l;
+    enum { UNSEEN, ON_STACK, ELSEWHERE } * decided;
+    int64_t stack_left;
+} planner;
+
+const ir_expr *ir_named(ir_function *f, const char *primitive)
+{
+    return ir_primitive(f, IR_I32, primitive, NULL, NULL);
+}
+
+const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes)
+{
+    const size_t at = l->code->shared_bytes;
+    l->code->shared_bytes += (bytes + 15) / 16 * 16;
+    return ir_with(l->f, IR_OFFSET, ir_primitive(l->f, IR_PTR, "HL_SHARED", NULL, NULL), (int64_t)at);
+}
+
+const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
+{
+    if (!l->gpu)
+        return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
+    const int tiles = l->target->blocks * l->target->threads / (share->lanes ? share->lanes : 1);
+    return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
+}
+
+const ir_expr *ir_gpu_tile(const ir_lowering *l, int lanes)
+{
+    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d)", lanes));
+}
+
+static const ir_expr *whole_lines(ir_function *f, const ir_expr *bytes)
+{
+    return ir_with(f, IR_AND, ir_with(f, IR_ADD, bytes, LINE - 1), -LINE);
+}
+
+/* `owner` is the construct whose threads each need a copy, or NULL. */
+static ir_home home_for(ir_lowering *l, const ir_stmt *allocation, const ir_stmt *owner)
+{
+    ir_function *f = l->f;
+    const ir_notes *notes = allocation->notes;
+    ir_home home = {allocation->object, whole_lines(f, notes->capacity), ir_int(f, IR_I64, 1), ir_int(f, IR_I64, 0)};
+    if (!owner)
+        return home;
+    home.copies = ir_convert(f, IR_I64, ir_tile_count(l, owner->notes));
+    if (!l->gpu) {
+        home.index = ir_convert(f, IR_I64, ir_named(f, "HL_THREAD"));
+        return home;
+    }
+    const int lanes = ir_lanes_of(owner), in_block = l->target->threads / lanes;
+    const ir_expr *thread = ir_named(f, "(int)HL_BLOCK_THREAD");
+    int64_t stride;
+    home.index = ir_convert(f, IR_I64, ir_gpu_tile(l, lanes));
+    if (!notes->lanes_share) {
+        home.copies = ir_with(f, IR_MUL, home.copies, lanes);
+        home.index = ir_binary(f, IR_ADD, ir_with(f, IR_MUL, home.index, lanes),
+                               ir_convert(f, IR_I64, ir_with(f, IR_AND, thread, lanes - 1)));
+    } else if (ir_as_int(home.stride, &stride) && stride < INT32_MAX &&
+               l->code->shared_bytes + (size_t)(stride * in_block) + SHARED_RESERVE <= l->target->shared_bytes) {
+        home.address =
+            ir_element(f, ir_take_shared(l, (size_t)(stride * in_block)), ir_with(f, IR_DIV, thread, lanes), stride);
+    }
+    return home;
+}
+
+static bool fits_on_stack(planner *p, const ir_stmt *allocation)
+{
+    int64_t bytes;
+    if (allocation->notes->lanes_share || !ir_as_int(allocation->notes->capacity, &bytes) || bytes > CPU_STACK_OBJECT ||
+        bytes > p->stack_left)
+        return false;
+    p->stack_left -= bytes;
+    return true;
+}
+
+static void place_in(planner *p, ir_list *list, const ir_stmt *owner, bool one_thread)
+{
+    IR_TAKE (stmt, list) {
+        if (stmt->kind == IR_ALLOCATE && p->decided[stmt->object->id] == UNSEEN) {
+            const bool on_stack = (owner || one_thread) && fits_on_stack(p, stmt);
+            p->decided[stmt->object->id] = on_stack ? ON_STACK : ELSEWHERE;
+            if (!on_stack)
+                HL_PUSH(p->l->f->heap, p->l->homes, home_for(p->l, stmt, owner));
+        }
+        if (stmt->kind == IR_ALLOCATE && p->decided[stmt->object->id] == ELSEWHERE)
+            continue;
+        if (stmt->kind == IR_ALLOCATE)
+            stmt->value = stmt->notes->capacity;
+        const bool opens = !owner && (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL);
+        if (opens)
+            ir_notes_of(p->l->f, stmt);
+        place_in(p, &stmt->body, opens ? stmt : owner, one_thread || stmt->kind == IR_SINGLE);
+        place_in(p, &stmt->otherwise, owner, one_thread);
+        ir_link(list, stmt);
+    }
+}
+
+const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes)
+{
+    ir_function *f = l->f;
+    ir_object *object = ir_new_object(f, IR_LOCAL, NULL);
+    HL_PUSH(f->heap, l->homes, (ir_home){object, whole_lines(f, bytes), ir_int(f, IR_I64, 1), ir_int(f, IR_I64, 0)});
+    return ir_address(f, object);
+}
+
+void ir_place_objects(ir_lowering *l)
+{
+    planner p = {l, hl_heap_alloc(l->f->heap, l->f->objects.count * sizeof *p.decided), l->gpu ? GPU_STACK : CPU_STACK};
+    place_in(&p, &l->f->body, NULL, !l->team);
+}
+
+const ir_expr *ir_arena_bytes(const ir_lowering *l)
+{
+    const ir_expr *total = NULL;
+    for (size_t i = 0; i < l->homes.count; i++) {
+        const ir_home *home = &l->homes.at[i];
+        const ir_expr *bytes = ir_binary(l->f, IR_MUL, home->stride, home->copies);
+        if (!home->address)
+            total = total ? ir_binary(l->f, IR_ADD, total, bytes) : bytes;
+    }
+    return total;
+}

@@ -1,0 +1,6 @@
+#include "compile/lower.h"
+
+void ir_widen_reductions(ir_lowering *l)
+{
+    (void)l;
+}

@@ -1,0 +1,91 @@
+#include "compile/work.h"
+
+#include <math.h>
+
+enum { UNKNOWN_TRIPS = 16, LIKELY_TEAM = 16, FEWEST_LANE_TRIPS = 8 };
+
+double ir_sample_value(const ir_expr *e, const hl_value *sample, double otherwise)
+{
+    int64_t value;
+    return e && ir_evaluate(e, sample, LIKELY_TEAM, &value) ? fmax((double)value, 0) : otherwise;
+}
+
+double ir_sample_trips(const ir_stmt *loop, const hl_value *sample)
+{
+    if (loop->notes && loop->notes->pinned)
+        return 1;
+    return ir_sample_value(loop->kind == IR_FOR && loop->notes ? loop->notes->most_trips : NULL, sample, UNKNOWN_TRIPS);
+}
+
+/* Addresses are left out: compilers all but remove their arithmetic. */
+static double operations(const ir_expr *e)
+{
+    if (!e || e->count == 0 || e->op == IR_LOAD)
+        return e && e->op == IR_LOAD;
+    double count = e->op == IR_CALL ? 16 : e->op == IR_DIV || e->op == IR_REM ? 6 : e->op != IR_CONVERT;
+    for (int i = 0; i < e->count; i++)
+        count += operations(e->operands[i]);
+    return count;
+}
+
+bool ir_suits_lanes(const ir_stmt *loop, const hl_value *sample)
+{
+    return loop->kind == IR_FOR && !loop->shared && loop->notes && loop->notes->independent &&
+           ir_sample_trips(loop, sample) >= (loop->simd ? 2 : FEWEST_LANE_TRIPS);
+}
+
+const ir_stmt *ir_widest_for_lanes(ir_list list, const hl_value *sample)
+{
+    const ir_stmt *widest = NULL;
+    IR_EACH (stmt, list) {
+        const ir_stmt *inner = ir_widest_for_lanes(stmt->body, sample);
+        const ir_stmt *const found[] = {inner || !ir_suits_lanes(stmt, sample) ? inner : stmt,
+                                        ir_widest_for_lanes(stmt->otherwise, sample)};
+        for (size_t i = 0; i < HL_COUNT(found); i++)
+            if (found[i] && (!widest || ir_sample_trips(found[i], sample) > ir_sample_trips(widest, sample)))
+                widest = found[i];
+    }
+    return widest;
+}
+
+static double width_of(const ir_stmt *loop, int collapse, const hl_value *sample)
+{
+    const ir_stmt *inner = collapse ? loop->body.last : NULL;
+    if (inner && inner->kind == IR_FOR)
+        return ir_sample_trips(loop, sample) * width_of(inner, collapse - 1, sample);
+    inner = ir_widest_for_lanes(loop->body, sample);
+    return ir_sample_trips(loop, sample) * (inner ? ir_sample_trips(inner, sample) : 1);
+}
+
+static void add_work(ir_list list, const hl_value *sample, double times, bool parallel, hl_work *work)
+{
+    for (const ir_stmt *stmt = list.first; stmt; stmt = stmt == list.last ? NULL : stmt->next) {
+        if (stmt->notes && stmt->notes->rare)
+            continue;
+        const double own = operations(stmt->value) + (stmt->kind == IR_ATOMIC ? 20 : stmt->kind == IR_STORE);
+        const bool starts = stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
+        *(parallel ? &work->parallel : &work->serial) += times * own;
+        work->phases += starts ? times : 0;
+        if (stmt->shared)
+            work->widest = fmax(work->widest, width_of(stmt, stmt->collapse, sample));
+        if (stmt->kind == IR_PARALLEL)
+            work->widest = fmax(work->widest, 64);
+        const double inside = ir_is_loop(stmt) ? times * ir_sample_trips(stmt, sample) : times;
+        add_work(stmt->body, sample, inside, parallel || starts, work);
+        add_work(stmt->otherwise, sample, inside, parallel, work);
+    }
+}
+
+double ir_sample_operations(ir_list list, const hl_value *sample)
+{
+    hl_work work = {0};
+    add_work(list, sample, 1, false, &work);
+    return work.serial + work.parallel;
+}
+
+hl_work hl_program_work(const hl_program *program, const hl_value *values)
+{
+    hl_work work = {0};
+    add_work(program->function->body, values, 1, false, &work);
+    return work;
+}
