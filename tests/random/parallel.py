@@ -84,7 +84,7 @@ def may_reduce(view, simd):
 
 
 def protection(s, view, op, simd):
-    ways = ["reduction"] * 5 * bool(may_reduce(view, simd))
+    ways = ["reduction"] * 12 * bool(may_reduce(view, simd))
     if not simd:
         ways += ["critical"] + ["atomic"] * 2 * (op in "+*^|&")
     return s.rng.choice(ways) if ways else None
@@ -183,6 +183,8 @@ def existing_totals(s, simd, shared):
     for view in s.rng.sample(shared, min(len(shared), s.rng.choice([0, 0, 1, 1, 2]))):
         op = closed_operator(s, view)
         how = protection(s, view, op, simd)
+        if how == "critical" and s.chance(0.75):
+            continue
         if how and view.type != BOOL and all(total.view.root != view.root for total in totals):
             totals.append(Total(view, op, how))
     return totals
@@ -252,6 +254,14 @@ def one_thread(s):
     return [f"#pragma omp {directive}", braces("", block(s.inner()))], directive == "single"
 
 
+def sections(s):
+    """Each may write every other root, and reads none that the other may write."""
+    roots = list(dict.fromkeys(view.root for view in s.writable()))
+    halves = ([view for view in s.views if view.root not in roots[k::2]] for k in (0, 1))
+    parts = [["#pragma omp section", braces("", block(s.inner(views=views)))] for views in halves]
+    return ["#pragma omp sections", braces("", parts)], True
+
+
 def by_thread_number(s):
     base = pick_base(s)
     if not base:
@@ -299,7 +309,8 @@ def region_body(s):
             part, waits = statement(every_thread), False
             private = every_thread.views[len(shared) :]
         else:
-            kinds = [shared_loop] * 5 + [one_thread] * 2 + [by_thread_number, partial_totals, region_steps, orphaned]
+            kinds = [shared_loop] * 5 + [one_thread] * 3 + [sections]
+            kinds += [by_thread_number, partial_totals, region_steps, orphaned]
             part, waits = s.rng.choice(kinds)(s.inner(views=shared + read_only(private)))
         all_reads, all_writes = all_reads | program.reads, all_writes | program.writes
         reads, writes = reads | program.reads, writes | program.writes
@@ -312,6 +323,6 @@ def region_body(s):
     return code
 
 
-@kind_of_statement(3, 0, 0, nests=True)
+@kind_of_statement(5, 0, 0, nests=True)
 def region(s):
     return ["#pragma omp parallel", braces("", region_body(s.inner(level="thread", jumps=())))]

@@ -1,6 +1,7 @@
 """Serial statements. Code is a list whose items are lines, or lists of the same kind."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import arithmetic as ar
 from arithmetic import I16, I32, I64, U32, U64
@@ -78,7 +79,8 @@ def pick_base(s):
 def loop_header(s, base, plain=False, outer=None):
     """A loop in OpenMP's canonical form: its Index, its header, and a condition that must hold around it."""
     rng, i = s.rng, s.program.name("i")
-    kind = rng.choice([I32] * 6 + [I64, I64, U32, U64] + [I16] * (s.program.most[base] < 30000))
+    # gcc counts the iterations of a collapsed nest in the type of its widest variable.
+    kind = rng.choice([I32] * 6 + [I64, I64, U32, U64] + [I16] * (s.program.most[base] < 150))
     start = f"for ({kind.c} {i} ="
     if outer and outer.base == base and outer.high < 0 and s.chance(0.6):
         first, test = rng.choice([(0, f"< {outer.name}"), (0, f"<= {outer.name}"), (outer.name, f"< {base}")])
@@ -92,7 +94,7 @@ def loop_header(s, base, plain=False, outer=None):
         test = rng.choice([f"{i} >= {low}", f"{i} > {low - 1}"])
         header = f"{start} {plus(base, high)}; {test}; {f'{i}--' if step == 1 else f'{i} -= {step}'})"
     else:
-        end = plus(base, high + 1)
+        end, step = plus(base, high + 1), rng.choice([step] * 4 + ["(int)(m % 3 + 1)"])
         test = rng.choice([f"{i} < {end}", f"{i} <= {plus(base, high)}", f"{end} > {i}"])
         header = f"{start} {low}; {test}; {rng.choice([f'{i} += {step}', f'{i} = {i} + {step}'])})"
     return Index(i, kind, base, low, high), header, f"{base} >= {-high}" if unsigned and high else None
@@ -218,15 +220,75 @@ def time_steps(s):
     return [f"int {t} = -1;", braces(f"while (++{t} < {base} && ({t} < 1 || {go_on}))", body)]
 
 
-@kind_of_statement(3, 0.5, 0, nests=True)
-def pointer_swap(s):
-    rows = [view for view in s.writable() if view.extents and view.pointer]
-    pairs = [
-        (a, b)
-        for a in rows
-        for b in rows
-        if a.root < b.root and (a.type, a.high, a.extents) == (b.type, b.high, b.extents)
+@kind_of_statement(0.7, 1, 0.2, nests=True)
+def walking_loop(s):
+    """A pointer and a counter that advance beside the loop's variable."""
+    rows = [view for view in s.readable() if view.extents and view.pointer and s.affords(view.extents[0].base)]
+    if not rows:
+        return None
+    view, i, k, p = s.rng.choice(rows), s.program.name("i"), s.program.name("k"), s.program.name("p")
+    base = view.extents[0].base
+    inner = s.inside_loop(Index(i, I32, base), jumps=loop_jumps(s, "break;", "continue;"), level=loop_level(s, base))
+    inner.indices += (Index(k, I32, base),)
+    inner.views.append(replace(view, pattern=f"(*{p})", name="", extents=()))
+    test = s.rng.choice([f"{i} < {base}", f"{i} != {base}", f"{p} < {view.pointer} + {base}"])
+    body = [block(inner, 1, 3), f"{k} += {s.rng.choice(['1', '!' + inner.condition()])};"]
+    return [
+        f"{'' if view.writable else 'const '}{view.type.c} *{p} = {view.pointer};",
+        braces(f"for (int {i} = 0, {k} = 0; {test}; {i}++, {p}++)", body),
     ]
+
+
+@kind_of_statement(1.5, 0.3, 0)
+def write_in_pieces(s):
+    """Writes the ends of an array apart from its middle, and may leave a gap."""
+    rows = [view for view in s.writable() if len(view.extents) == 1 and s.affords(view.extents[0].base)]
+    if not rows:
+        return None
+    view = s.rng.choice([view for view in rows if view.root in s.program.unwritten] or rows)
+    extent, index = view.extents[0], Index(s.program.name("i"), I32, view.extents[0].base)
+    others = s.inner(views=[other for other in s.views if other.root != view.root])
+    cut, i = s.rng.choice(["1", f"({extent}) / 2"]), index.name
+    if extent == Extent(extent.base):
+        others = others.inside_loop(index)
+    pieces = []
+    for first, end in (("0", cut), (cut, f"{extent} - 1"), (f"{extent} - 1", str(extent))):
+        first = plus(first, int(s.chance(0.1)))
+        line = f"{view.fix(0, i).pattern} = {others.value_for(view)};"
+        pragma = ["#pragma omp parallel for"] * (s.level == "serial" and s.chance(0.6))
+        pieces.append(Removable([pragma, braces(f"for (int {i} = {first}; {i} < {end}; {i}++)", line)]))
+    if view.pointer and s.chance(0.3):
+        pieces[0] = Removable([f"memset({view.pointer}, 0, sizeof({view.type.c}) * ({cut}));"])
+    s.program.writes.add(view.root)
+    s.program.unwritten.discard(view.root)
+    return guarded(f"{extent} > 0", s.rng.sample(pieces, 3))
+
+
+def twins(views):
+    """The pairs of rows that one pointer could stand for."""
+    rows = [view for view in views if view.extents and view.pointer]
+    return [(a, b) for a, b in permutations(rows, 2) if a.root != b.root and alike(a, b)]
+
+
+def alike(a, b):
+    return (a.type, a.high, a.extents) == (b.type, b.high, b.extents)
+
+
+@kind_of_statement(1.5, 0.5, 0, nests=True)
+def pointer_choice(s):
+    pairs = twins(s.writable())
+    if not pairs:
+        return None
+    (a, b), p = s.rng.choice(pairs), s.program.name("p")
+    line = f"{a.type.c} *{p} = {s.condition()} ? {a.pointer} : {b.pointer};"
+    s.program.writes |= {a.root, b.root}
+    views = [view for view in s.views if view.root not in (a.root, b.root)]
+    return [line, braces("", block(s.inner(views=[*views, replace(a, root=p, pattern=f"{p}[@]", name="")])))]
+
+
+@kind_of_statement(5, 0.5, 0, nests=True)
+def pointer_swap(s):
+    pairs = twins(s.writable())
     if not pairs or not s.affords("4"):
         return None
     pair, t = s.rng.choice(pairs), s.program.name("step")
