@@ -57,6 +57,7 @@ const char *ir_print(const ir_lowering *l);
 
 /* ---- Shared by those ---- */
 
+const char *ir_combiner_name(ir_combiner combiner); /* as the preludes spell it */
 const ir_expr *ir_identity(ir_function *f, const ir_reduction *r);
 const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *a, const ir_expr *b);
 

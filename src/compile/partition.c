@@ -154,9 +154,7 @@ static const ir_expr *in_registers(ir_function *f, const ir_expr *value)
 
 static const char *with_combiner(const partitioner *p, const char *name, const ir_reduction *r, int lanes)
 {
-    static const char *const names[] = {"sum",    "product", "least", "greatest", "bit_and",
-                                        "bit_or", "bit_xor", "all",   "any"};
-    return hl_heap_printf(p->f->heap, "%s<hl_%s, %d>", name, names[r->combiner], lanes);
+    return hl_heap_printf(p->f->heap, "%s<hl_%s, %d>", name, ir_combiner_name(r->combiner), lanes);
 }
 
 static const ir_expr *effect_value(ir_function *f, ir_list *list, ir_expr call, ir_place place)
@@ -219,7 +217,8 @@ static void collect(const partitioner *p, ir_list *list, const ir_stmt *construc
         ir_stmt *each = p->l->gpu ? NULL : ir_for(f, list, ir_int(f, IR_I32, 0), c.tiles, ir_int(f, IR_I64, 1), place);
         const ir_expr *part =
             each ? ir_load(f, r->type, cpu_cell(p, ir_use(f, each->var), k), place)
-                 : effect_value(f, list, gpu_exchange(p, "hl_collect", r, k, ir_lanes_of(construct), ir_identity(f, r)),
+                 : effect_value(f, list,
+                                gpu_exchange(p, "hl_team_total", r, k, ir_lanes_of(construct), ir_identity(f, r)),
                                 place);
         ir_assign(f, each ? &each->body : list, r->var,
                   ir_combine(f, r, ir_use(f, r->var), ir_convert(f, r->type, part)), place);

@@ -7,6 +7,13 @@
 
 enum { COPIES_BYTES = 32 << 20, MOST_COPIES = 2048 };
 
+const char *ir_combiner_name(ir_combiner combiner)
+{
+    static const char *const names[] = {"sum",    "product", "least", "greatest", "bit_and",
+                                        "bit_or", "bit_xor", "all",   "any"};
+    return names[combiner];
+}
+
 const ir_expr *ir_identity(ir_function *f, const ir_reduction *r)
 {
     const bool real = ir_is_float(r->type);

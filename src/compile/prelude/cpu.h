@@ -48,6 +48,37 @@ HL_FUNCTION int hl_ctz(hl_u64 x)
     return x ? __builtin_ctzll(x) : 64;
 }
 
+/* Folds 64-byte vectors into one value by halves, so that the compiler never has to take them apart in memory. */
+#define HL_PICK(a, b, take_b) (__typeof__(a))((__typeof__(take_b))(b) & (take_b) | (__typeof__(take_b))(a) & ~(take_b))
+#define HL_SUM(a, b) ((a) + (b))
+#define HL_PRODUCT(a, b) ((a) * (b))
+#define HL_LEAST(a, b) HL_PICK(a, b, (b) < (a))
+#define HL_GREATEST(a, b) HL_PICK(a, b, (b) > (a))
+#define HL_HALVES(type, bytes, name, value)                     \
+    union {                                                     \
+        type __attribute__((vector_size(bytes))) whole;         \
+        type __attribute__((vector_size((bytes) / 2))) half[2]; \
+    } name = {value}
+#define HL_DEFINE_FOLD(name, type, combine)                                                              \
+    HL_FUNCTION type name(hl_ptr partials, int count)                                                    \
+    {                                                                                                    \
+        typedef type vector __attribute__((vector_size(64), aligned(8)));                                \
+        HL_HALVES(type, 64, a, *(vector *)partials);                                                     \
+        for (int i = 1; i < count; i++)                                                                  \
+            a.whole = combine(a.whole, ((vector *)partials)[i]);                                         \
+        HL_HALVES(type, 32, b, combine(a.half[0], a.half[1]));                                           \
+        HL_HALVES(type, 16, c, combine(b.half[0], b.half[1]));                                           \
+        const __typeof__(c.half[0]) d = combine(c.half[0], c.half[1]), last = {d[8 / sizeof(type) - 1]}; \
+        return sizeof(type) == 8 ? d[0] : (combine(d, last))[0];                                         \
+    }
+#define HL_DEFINE_FOLDS(type)                           \
+    HL_DEFINE_FOLD(type##_sum_of, type, HL_SUM)         \
+    HL_DEFINE_FOLD(type##_product_of, type, HL_PRODUCT) \
+    HL_DEFINE_FOLD(type##_least_of, type, HL_LEAST)     \
+    HL_DEFINE_FOLD(type##_greatest_of, type, HL_GREATEST)
+HL_DEFINE_FOLDS(hl_f32)
+HL_DEFINE_FOLDS(hl_f64)
+
 /* Where piece number `piece` of a loop starts. Long pieces are whole vectors, and so seldom share a cache line. */
 HL_FUNCTION hl_u64 hl_cut(hl_u64 trips, hl_u64 piece, hl_u64 pieces)
 {

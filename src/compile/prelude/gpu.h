@@ -125,7 +125,7 @@ template <class Combiner, int LANES, class T> HL_FUNCTION T hl_block_total(hl_pt
     return hl_butterfly<Combiner, span, warps>(hl_cell<T>(warp_cells, hl_lane<32>() % warps), ~0U);
 }
 
-/* A team's reduction is hl_contribute, a barrier, and hl_collect, which gives every thread the total. */
+/* A team's reduction is hl_contribute, a barrier, and hl_team_total, which gives every thread the total. */
 template <class Combiner, int LANES, class T>
 HL_FUNCTION T hl_contribute(T value, hl_ptr warp_cells, hl_ptr block_cells)
 {
@@ -144,7 +144,7 @@ HL_FUNCTION T hl_contribute(T value, hl_ptr warp_cells, hl_ptr block_cells)
 }
 
 template <class Combiner, int LANES, class T>
-HL_FUNCTION T hl_collect(T identity, hl_ptr warp_cells, hl_ptr block_cells)
+HL_FUNCTION T hl_team_total(T identity, hl_ptr warp_cells, hl_ptr block_cells)
 {
     if (HL_BLOCKS == 1)
         return hl_block_total<Combiner, LANES, T>(warp_cells);
