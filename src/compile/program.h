@@ -97,6 +97,12 @@ typedef struct hl_code {
      * hold anything when the call starts. NULL for none. */
     const ir_expr *arena_bytes;
     size_t shared_bytes; /* behind HL_SHARED */
+    size_t kept_bytes;   /* behind HL_KEPT */
+
+    /* A grid whose blocks share nothing but tagged words. hl_body cannot fault, and ends with a barrier of the block
+     * alone. By then the first block has written all results itself, and knows that every block has started the call.
+     */
+    bool first_block_answers;
 
     const char **faults; /* hl_fault(hl_self, n) means faults[n - 1], which is "file:line: cause" */
     size_t fault_count;

@@ -75,6 +75,7 @@ static void widen(ir_function *f, ir_list *list, ir_stmt *loop, int width)
     ir_var *first = ir_declare(f, list, loop->range.first, place);
     ir_stmt *strip = for_lanes(&w, list, ir_with(f, IR_DIV, trips, width));
     add_strip(&w, &strip->body, ir_use(f, first), ir_int(f, type, width));
+    ir_effect(f, &strip->body, NULL, ir_named(f, "hl_keep_loop()"), place);
     const ir_expr *stride = ir_convert(f, type, ir_with(f, IR_MUL, loop->range.step, width));
     ir_assign(f, &strip->body, first, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_use(f, first), stride),
               place);

@@ -16,6 +16,7 @@
 #define HL_INDEPENDENT HL_PRAGMA(GCC ivdep)
 #endif
 #define HL_UNROLL(times) HL_PRAGMA(GCC unroll times)
+#define hl_keep_loop() __asm__ volatile("")        /* gcc would jam strips together, and keep their results in memory */
 #define HL_PHASES static __attribute__((noinline)) /* inlining it would lose `restrict` */
 
 /* The library's own are calls, which stop a loop from being vectorised. */
