@@ -186,7 +186,7 @@ static void print_simple(printer *p, const ir_stmt *stmt)
         return;
     }
     if (stmt->kind == IR_ALLOCATE) {
-        PRINT(p, "HL_ALIGNED char o%d[%" PRIu64 "];", stmt->object->id, stmt->value->bits ? stmt->value->bits : 1);
+        PRINT(p, "HL_ALIGN_16 char o%d[%" PRIu64 "];", stmt->object->id, stmt->value->bits ? stmt->value->bits : 1);
         return;
     }
     if (stmt->kind == IR_STORE)
@@ -233,7 +233,7 @@ static void print_list(printer *p, ir_list list)
 
 static void print_table(printer *p, const ir_object *table)
 {
-    PRINT(p, "HL_TABLE HL_ALIGNED hl_u64 o%d[] = {", table->id);
+    PRINT(p, "HL_TABLE HL_ALIGN_16 hl_u64 o%d[] = {", table->id);
     for (size_t at = 0; at == 0 || at < table->table_bytes; at += 8) {
         uint64_t word = 0;
         if (table->initial)

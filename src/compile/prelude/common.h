@@ -11,7 +11,7 @@ typedef float hl_f32;
 typedef double hl_f64;
 typedef char *hl_ptr;
 
-#define HL_ALIGNED __attribute__((aligned(16)))
+#define HL_ALIGN_16 __attribute__((aligned(16)))
 #define HL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define HL_PRAGMA(text) _Pragma(#text)
 
