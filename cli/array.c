@@ -113,6 +113,14 @@ const char *array_shape_text(const array *values)
     return values->rank ? text_format("%s[%s]", hl_type_name(values->type), lengths) : hl_type_name(values->type);
 }
 
+const char *array_index_text(const array *values, size_t index)
+{
+    const char *text = "";
+    for (int axis = values->rank - 1; axis >= 0; index /= values->shape[axis--])
+        text = text_format("[%zu]%s", index % values->shape[axis], text);
+    return text;
+}
+
 bool type_is_complex(hl_type type)
 {
     return type == HL_C64 || type == HL_C128;

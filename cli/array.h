@@ -39,7 +39,8 @@ void array_stack(array *values, size_t length);
 size_t array_member_count(const array *values);
 hl_field array_member(const array *values, size_t index);
 
-const char *array_shape_text(const array *values); /* "f32[4, 8]" */
+const char *array_shape_text(const array *values);               /* "f32[4, 8]" */
+const char *array_index_text(const array *values, size_t index); /* "[3][7]" */
 
 bool type_is_complex(hl_type type);
 bool type_is_floating(hl_type type); /* complex too */

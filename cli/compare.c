@@ -79,10 +79,7 @@ static const char *place_text(const char *name, const array *values, hl_field me
     const char *place = *member.name ? text_format(".%s", member.name) : "";
     if (member.count > 1)
         place = text_format("%s[%zu]", place, index % member.count);
-    index /= member.count;
-    for (int axis = values->rank - 1; axis >= 0; index /= values->shape[axis--])
-        place = text_format("[%zu]%s", index % values->shape[axis], place);
-    return text_format("%s%s", name, place);
+    return text_format("%s%s%s", name, array_index_text(values, index / member.count), place);
 }
 
 static const char *compare_member(const char *name, const array *wanted, const array *got, hl_field member,

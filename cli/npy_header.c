@@ -189,10 +189,8 @@ static bool place_member(parser *p, size_t first, const char *name, size_t offse
         field->offset += offset + i / inner * member->element_size;
         if (member->type != HL_STRUCT)
             field->name = name;
-        else if (member->rank)
-            field->name = text_format("%s[%zu].%s", name, i / inner, field->name);
         else
-            field->name = text_format("%s.%s", name, field->name);
+            field->name = text_format("%s%s.%s", name, array_index_text(member, i / inner), field->name);
         if (strlen(field->name) > MAX_NAME)
             return FAIL(STATUS_FAILED, "its dtype has a field name longer than %d characters", MAX_NAME);
     }

@@ -90,11 +90,11 @@ static void nested_dtypes_flatten(void **state)
 {
     (void)state;
     npy_header header;
-    assert_true(parse("[('a', '|u1'), ('', '|V3'), ('p', [('m', '<f4', (2, 3))], (2,))]", "(3L,)", &header));
+    assert_true(parse("[('a', '|u1'), ('', '|V3'), ('p', [('m', '<f4', (2, 3))], (1, 2))]", "(3L,)", &header));
     assert_int_equal(header.values.element_size, 52);
     assert_int_equal(header.values.shape[0], 3);
     assert_int_equal(header.values.field_count, 3);
-    assert_string_equal(header.values.fields[2].name, "p[1].m");
+    assert_string_equal(header.values.fields[2].name, "p[0][1].m");
     assert_int_equal(header.values.fields[2].offset, 28);
     assert_int_equal(header.values.fields[2].count, 6);
 }
