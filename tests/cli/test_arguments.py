@@ -42,7 +42,7 @@ class Usage(CommandTest):
 
     def test_a_route_that_does_not_apply_is_status_3(self):
         done = self.hotloop("run", *kernel("loops", "fibonacci"), "n=5", "--route", "resident", status=3)
-        self.assertIn("resident", done.stderr)
+        self.assertIn("recursive", done.stderr)
 
     def test_json_is_alone_on_standard_output(self):
         done = self.hotloop("run", *OUTSIDE, "value=20", "--json")
@@ -92,7 +92,7 @@ class Names(CommandTest):
 
     def test_bare_pointers_need_a_length_and_may_be_null(self):
         add_bias = [*kernel("arrays", "add_bias"), "n=5"]
-        self.refused(2, ["y=zeros:LENGTH"], *add_bias, "bias=null", "y=zeros")
+        self.refused(2, ["y=zeros:LENGTH"], *kernel("arrays", "mark"), "y=zeros", at=np.array([2], "i4"))
         self.assert_same(self.results(*add_bias, "bias=null", "y=zeros:5")["y"], np.full(5, 7, "f4"))
         self.assert_same(self.results(*add_bias, bias=X, y=X)["y"], 2 * X)
 

@@ -67,6 +67,11 @@ void add_bias(int n, const float *bias, float *y)
         y[i] += bias ? bias[i] : 7;
 }
 
+void mark(const int at[1], int *y)
+{
+    y[at[0]] = 1;
+}
+
 uint64_t echo(uint64_t word, int8_t small, bool negate, float real, double *wide)
 {
     *wide = negate ? -real : real;
