@@ -13,6 +13,13 @@ extern "C" {
 #define HL_VERSION "0.1.0"
 #define HL_API __attribute__((visibility("default")))
 
+/* Keeps gcc from warning about an array that has not been written yet. */
+#if defined(__GNUC__) && __GNUC__ >= 11
+#define HL_NOT_READ(position) __attribute__((access(none, position)))
+#else
+#define HL_NOT_READ(position)
+#endif
+
 /* ---- Errors ---- */
 
 #define HL_STATUS_TABLE(X)                                            \
@@ -94,7 +101,7 @@ HL_API hl_arg hl_uint(uint64_t value);
 HL_API hl_arg hl_real(double value);
 
 /* A flat array, which fits a parameter of any rank that needs no more than `count` elements. */
-HL_API hl_arg hl_array(hl_type type, const void *data, size_t count);
+HL_API hl_arg hl_array(hl_type type, const void *data, size_t count) HL_NOT_READ(2);
 
 /* ---- Opening ---- */
 
