@@ -171,21 +171,40 @@ static void cover_groups(hl_kernel *kernel)
     }
 }
 
+static hl_value *cover_of(const hl_kernel *kernel, int slot)
+{
+    return &kernel->values[kernel->param_count + kernel->assumptions[slot].group - 1];
+}
+
 static uint64_t offset_in_group(const hl_kernel *kernel, int slot)
 {
-    return kernel->given[slot].bits - kernel->values[kernel->param_count + kernel->assumptions[slot].group - 1].bits;
+    return kernel->given[slot].bits - cover_of(kernel, slot)->bits;
+}
+
+/* The code counts on each offset being a multiple of its array's alignment. Returns whether some group had to start
+ * before its first array for that: a route that copies groups would then write outside the caller's arrays. */
+static bool align_groups(hl_kernel *kernel)
+{
+    bool misaligned = false;
+    for (int slot = 0; slot < kernel->param_count; slot++)
+        if (kernel->assumptions[slot].group) {
+            hl_value *cover = cover_of(kernel, slot);
+            const uint64_t excess = cover->bits % kernel->params[slot].alignment;
+            cover->bits -= excess;
+            cover->bytes += excess;
+            misaligned |= excess != 0;
+        }
+    return misaligned;
 }
 
 static hl_status arrange_groups(hl_kernel *kernel, hl_variant **variant)
 {
     find_conflicts(kernel, (*variant)->program, true);
     cover_groups(kernel);
-    bool misaligned = false;
+    const bool misaligned = align_groups(kernel);
     for (int slot = 0; slot < kernel->param_count; slot++)
-        if (kernel->assumptions[slot].group) {
-            kernel->assumptions[slot].at_group_start = offset_in_group(kernel, slot) == 0;
-            misaligned |= offset_in_group(kernel, slot) % kernel->params[slot].alignment != 0;
-        }
+        kernel->assumptions[slot].at_group_start =
+            kernel->assumptions[slot].group && offset_in_group(kernel, slot) == 0;
     HL_TRY(hl_variant_find(kernel, misaligned, variant));
     if (!(*variant)->program)
         return HL_OK;

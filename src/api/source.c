@@ -117,7 +117,11 @@ static void parse(opening *o)
     const char *text = o->text ? name_text(&source->heap, o->name, o->text) : NULL;
     require(source, hl_cc_preprocess(text ? NULL : o->name, text, o->options->preprocessor, &source->text));
     hl_unit *unit;
-    require(source, hl_unit_parse(source->text.data, source->text.bytes, o->options->function, &unit));
+    const hl_status status = hl_unit_parse(source->text.data, source->text.bytes, o->options->function, &unit);
+    /* A syntax error can hide the function, and is then the better thing to report. */
+    if (status == HL_ERROR_USAGE)
+        require(source, hl_cc_check(source->text.data));
+    require(source, status);
     source->unit = unit;
 }
 

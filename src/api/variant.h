@@ -9,7 +9,7 @@ typedef struct hl_specialised {
     atomic_int references;
     hl_program *program; /* NULL if it runs from the original file */
     char *declined;      /* and why */
-    bool misaligned;     /* some array is no multiple of its alignment from the start of its group */
+    bool misaligned;     /* some group starts before its first array, to keep the others aligned */
     hl_assumption assumptions[];
 } hl_specialised;
 

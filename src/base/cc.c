@@ -93,35 +93,46 @@ static void run(command *c, const char *input, hl_blob *output)
         hl_heap_unwind(&c->heap, status);
 }
 
-/* ---- Preprocessing ---- */
+/* ---- Reading ---- */
 
-typedef struct preprocessing {
+typedef struct reading {
     command command;
-    const char *path, *text;
+    const char *flags, *path, *text;
     const char *const *options;
     hl_blob *output;
-} preprocessing;
+} reading;
 
-static void preprocess(void *context)
+static void read_source(void *context)
 {
-    preprocessing *p = context;
-    command *c = &p->command;
+    reading *r = context;
+    command *c = &r->command;
     add_compiler(c);
-    add_split(c, "-E -fopenmp " QUIET_FLAGS " -x c");
-    add_all(c, p->options);
-    if (!p->path)
+    add_split(c, QUIET_FLAGS " -fopenmp");
+    add_split(c, r->flags);
+    add_all(c, r->options);
+    if (!r->path)
         add(c, "-");
     else /* cc takes -name for an option, and @name for a file of options. */
-        add(c, hl_heap_printf(&c->heap, "%s%s", *p->path == '-' || *p->path == '@' ? "./" : "", p->path));
-    run(c, p->path ? "" : p->text, p->output);
+        add(c, hl_heap_printf(&c->heap, "%s%s", *r->path == '-' || *r->path == '@' ? "./" : "", r->path));
+    run(c, r->path ? "" : r->text, r->output);
+}
+
+static hl_status read_and_tidy(reading r)
+{
+    const hl_status status = hl_heap_run(&r.command.heap, read_source, &r);
+    hl_heap_free(&r.command.heap);
+    return status;
 }
 
 hl_status hl_cc_preprocess(const char *path, const char *text, const char *const *options, hl_blob *output)
 {
-    preprocessing p = {.path = path, .text = text, .options = options, .output = output};
-    const hl_status status = hl_heap_run(&p.command.heap, preprocess, &p);
-    hl_heap_free(&p.command.heap);
-    return status;
+    return read_and_tidy(
+        (reading){.flags = "-E -x c", .path = path, .text = text, .options = options, .output = output});
+}
+
+hl_status hl_cc_check(const char *text)
+{
+    return read_and_tidy((reading){.flags = "-fsyntax-only -x cpp-output", .text = text});
 }
 
 /* ---- What compiled code depends on, besides its text ---- */

@@ -9,6 +9,9 @@ enum { HL_MAX_SOURCE_BYTES = 64 << 20 };
 /* Reads the file at `path`, or `text` if that is NULL. `options` is NULL-terminated. A zero byte follows the output. */
 hl_status hl_cc_preprocess(const char *path, const char *text, const char *const *options, hl_blob *output);
 
+/* Looks for errors in preprocessed text. */
+hl_status hl_cc_check(const char *text);
+
 typedef struct hl_cc_job {
     const char *flags; /* separated by spaces */
     const char *text;

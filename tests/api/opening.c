@@ -86,7 +86,7 @@ TEST(mistakes_are_named)
     assert_fails(open_file(".", (hl_options){0}), HL_ERROR_SOURCE, "not an ordinary file");
     assert_fails(open_file("broken.c", (hl_options){.route = HL_ROUTE_LAUNCH}), HL_ERROR_SOURCE, "broken.c:3");
     assert_fails(open_file("header.c", (hl_options){0}), HL_ERROR_SOURCE, "header.c:2");
-    assert_fails(open_file("good.c", (hl_options){.function = "question"}), HL_ERROR_SOURCE, "question");
+    assert_fails(open_file("good.c", (hl_options){.function = "question"}), HL_ERROR_USAGE, "question");
     assert_fails(open_file("good.c", (hl_options){.route = HL_ROUTE_COUNT}), HL_ERROR_USAGE, "route");
     assert_fails(open_file("good.c", (hl_options){.threads = -1}), HL_ERROR_USAGE, "threads");
     assert_fails(open_file("good.c", (hl_options){.preprocessor = (const char *[]){"-O3", NULL}}), HL_ERROR_USAGE,
