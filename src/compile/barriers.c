@@ -1,9 +1,11 @@
 /* A barrier goes before an access only if another thread may have touched the same object since the last one, and one
- * of the two writes. The same reasoning serves the whole team, and the lanes of one tile. */
+ * of the two writes. The same reasoning serves the whole team, a block, and the lanes of one tile. */
 #include "compile/lower.h"
 
 /* Past this nesting of loops, each takes a barrier before it, so that the time spent here stays bounded. */
 enum { DEEPEST_STUDIED = 5 };
+
+#define CONSTRUCTS (IR_KIND(IR_SHARE) | IR_KIND(IR_SINGLE) | IR_KIND(IR_PARALLEL))
 
 enum { BY_ALL = 1, WRITES = 2, MANNERS = 4 };
 
@@ -12,7 +14,7 @@ typedef ir_set pending;
 
 typedef struct {
     ir_function *f;
-    int lanes; /* 0 for the team */
+    int lanes; /* 0 for the team; a block is a tile of all its threads */
     ir_set written;
     bool trying, would_add;
     int depth;
@@ -23,17 +25,16 @@ typedef struct {
     bool barrier_before;
 } facts;
 
-static bool is_unit(const placer *p, const ir_stmt *stmt)
+static bool is_unit(const placer *p, ir_stmt *stmt)
 {
-    if (stmt->kind == IR_SHARE || stmt->kind == IR_SINGLE || stmt->kind == IR_PARALLEL)
-        return true;
-    return !ir_contains(p->f, ir_only((ir_stmt *)stmt), IR_KIND(IR_SHARE) | IR_KIND(IR_SINGLE) | IR_KIND(IR_PARALLEL));
+    return IR_KIND(stmt->kind) & CONSTRUCTS || stmt->kind == IR_BARRIER ||
+ !ir_contains(p->f, ir_only(stmt), CONSTRUCTS | IR_KIND(IR_BARRIER));
 }
 
 static pending accesses_of(const placer *p, ir_stmt *stmt)
 {
     const ir_effects effects = ir_effects_of(p->f, ir_only(stmt));
-    const int by = stmt->kind == IR_SINGLE ? 0 : BY_ALL;
+    const int by = stmt->kind == IR_SINGLE && (p->lanes || !stmt->notes->per_block) ? 0 : BY_ALL;
     const ir_set private = is_unit(p, stmt) ? effects.allocated : (ir_set){0};
     pending all = {0};
     IR_MEMBERS (id, effects.read)
@@ -118,8 +119,11 @@ static pending place_in_loop(placer *p, const ir_stmt *loop, pending open)
 
 static bool ends_with_barrier(const placer *p, const ir_stmt *stmt)
 {
-    return !p->lanes &&
-           (stmt->kind == IR_PARALLEL || (stmt->kind == IR_SHARE && stmt->reductions && !stmt->notes->among_lanes));
+    const ir_notes *notes = stmt->notes;
+    const bool reduces = stmt->kind == IR_SHARE && stmt->reductions && !notes->among_lanes;
+    if (p->lanes)
+        return stmt->kind == IR_BARRIER || reduces || notes->exchange;
+    return stmt->kind == IR_PARALLEL || (reduces && !notes->per_block && !notes->exchange);
 }
 
 static pending place(placer *p, ir_list list, pending open)
@@ -175,15 +179,25 @@ static void insert_barriers(const placer *p, ir_list *list)
     }
 }
 
-static void synchronise(ir_function *f, ir_list *list, int lanes)
+/* The objects that the constructs in a list write: those that are mirrors, and the others. */
+static ir_set written_by_constructs(const ir_lowering *l, ir_list list, bool mirrors, bool others)
 {
-    placer p = {f, lanes};
-    IR_WALK (f, stmt, *list) {
-        ir_notes_of(f, stmt)->state = NULL;
-        const bool others_see_it = stmt->kind == IR_SHARE || stmt->kind == IR_SINGLE || stmt->kind == IR_PARALLEL;
-        const ir_effects effects = others_see_it ? ir_effects_of(f, stmt->body) : (ir_effects){0};
-        ir_set_merge(f->heap, &p.written, &effects.written);
+    ir_function *f = l->f;
+    ir_set written = {0};
+    IR_WALK (f, stmt, list) {
+        const ir_effects effects = IR_KIND(stmt->kind) & CONSTRUCTS ? ir_effects_of(f, stmt->body) : (ir_effects){0};
+        IR_MEMBERS (id, effects.written)
+            if (ir_set_has(&l->mirrored, id) ? mirrors : others)
+                ir_set_add(f->heap, &written, id);
     }
+    return written;
+}
+
+static void synchronise(ir_function *f, ir_list *list, int lanes, ir_set written)
+{
+    placer p = {f, lanes, written};
+    IR_WALK (f, stmt, *list)
+        ir_notes_of(f, stmt)->state = NULL;
     gather_facts(&p, *list);
     place(&p, *list, (pending){0});
     insert_barriers(&p, list);
@@ -192,8 +206,10 @@ static void synchronise(ir_function *f, ir_list *list, int lanes)
 void ir_place_barriers(ir_lowering *l)
 {
     ir_function *f = l->f;
-    synchronise(f, &f->body, 0);
+    synchronise(f, &f->body, 0, written_by_constructs(l, f->body, false, true));
+    if (l->mirrored.count)
+        synchronise(f, &f->body, l->target->threads, written_by_constructs(l, f->body, true, false));
     IR_WALK (f, stmt, f->body)
         if (stmt->kind == IR_SHARE && ir_lanes_of(stmt) > 1 && !stmt->notes->among_lanes)
-            synchronise(f, &stmt->body, ir_lanes_of(stmt));
+            synchronise(f, &stmt->body, ir_lanes_of(stmt), written_by_constructs(l, stmt->body, true, true));
 }

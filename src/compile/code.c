@@ -41,11 +41,15 @@ static void lower(void *context)
         if (l->gpu)
             ir_spread(l);
         ir_isolate_stores(l);
+        if (l->gpu && l->target->blocks > 1)
+            ir_mirror_arrays(l);
         ir_place_barriers(l);
     }
     ir_place_objects(l);
     ir_partition(l);
     ir_lower_atomics(l);
+    if (l->round)
+        ir_enclose_mirrors(l);
     if (l->gpu)
         ir_choose_accesses(l);
     else

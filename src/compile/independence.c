@@ -151,10 +151,7 @@ void ir_study_variables(ir_function *f)
 
 /* ---- By memory ---- */
 
-typedef HL_LIST(const ir_stmt *) accesses;
-
-/* Whether each iteration keeps to a window of the object that no other iteration touches. */
-static bool keep_apart(ir_function *f, const ir_span *span, const accesses *all)
+bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all, ir_window *found)
 {
     const ir_symbol *first = &all->at[0]->notes->site->value;
     const ir_poly *stride, *window = NULL, *within;
@@ -182,6 +179,7 @@ static bool keep_apart(ir_function *f, const ir_span *span, const accesses *all)
         if (!ir_proves(f, site->facts, within) || !ir_proves(f, site->facts, room))
             return false;
     }
+    *found = (ir_window){window, stride};
     return true;
 }
 
@@ -194,7 +192,7 @@ static const ir_poly *stride_of(ir_function *f, const ir_poly *p, const ir_span 
 }
 
 /* A local array whose stores do not move with the index may be a private copy, which a pragma does not speak of. */
-static bool stores_move(ir_function *f, const ir_span *span, const accesses *all)
+static bool stores_move(ir_function *f, const ir_span *span, const ir_accesses *all)
 {
     for (size_t i = 0; i < all->count; i++) {
         const ir_poly *stride = stride_of(f, all->at[i]->notes->site->value.poly, span);
@@ -234,11 +232,11 @@ static bool study_accesses(const ir_ranges *ranges, ir_stmt *loop, bool promised
         if (ir_set_has(&effects.allocated, id) ||
             (!overlap && (!notes->independent || (promised && object->storage == IR_SLOT))))
             continue;
-        accesses all = {0};
+        ir_accesses all = {0};
         IR_WALK (f, stmt, loop->body)
             if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, id))
                 HL_PUSH(f->heap, all, stmt);
-        if ((promised && !overlap && stores_move(f, notes->span, &all)) || keep_apart(f, notes->span, &all))
+        if ((promised && !overlap && stores_move(f, notes->span, &all)) || ir_find_window(f, notes->span, &all, &(ir_window){0}))
             continue;
         overlaps |= overlap;
         if (overlap)

@@ -11,6 +11,16 @@ typedef struct ir_home {
     const ir_expr *address; /* if it is not in the arena */
 } ir_home;
 
+typedef struct ir_run {
+    const ir_expr *start; /* an address in a mirror */
+    int64_t bytes;
+} ir_run;
+
+typedef struct ir_exchange {
+    HL_LIST(ir_run) runs;
+    const ir_expr *cells; /* the run that holds each block's part of each reduction, or NULL */
+} ir_exchange;
+
 typedef struct ir_lowering {
     ir_function *f;
     const hl_program *program;
@@ -18,6 +28,11 @@ typedef struct ir_lowering {
     hl_code *code;
     bool gpu, team; /* `team`: more than one thread runs it */
     HL_LIST(ir_home) homes;
+
+    /* Mirrors: objects of which each block keeps a copy, side by side at the start of its shared memory. */
+    ir_set mirrored;
+    int64_t mirror_bytes;
+    ir_var *round; /* numbers the exchanges */
 } ir_lowering;
 
 /* Gives each tile its own copy of a reduced array, or makes the updates atomic. */
@@ -36,6 +51,9 @@ void ir_spread(ir_lowering *l);
 /* Every thread repeats the serial code, but for its stores: those are left to one, in an IR_SINGLE. */
 void ir_isolate_stores(ir_lowering *l);
 
+/* GPU: mirrors the small arrays that pass from one phase to the next, so that they need no barrier of the grid. */
+void ir_mirror_arrays(ir_lowering *l);
+
 /* Puts an IR_BARRIER wherever one thread's access must wait for another's. A phase is what lies between two. */
 void ir_place_barriers(ir_lowering *l);
 
@@ -53,6 +71,9 @@ void ir_widen_reductions(ir_lowering *l);
 /* GPU: picks the instruction for each load and store. */
 void ir_choose_accesses(ir_lowering *l);
 
+/* Once all else is in place: fills the mirrors at the start of a call, and empties them at its end. */
+void ir_enclose_mirrors(ir_lowering *l);
+
 const char *ir_print(const ir_lowering *l);
 
 /* ---- Shared by those ---- */
@@ -69,6 +90,10 @@ const ir_expr *ir_named(ir_function *f, const char *primitive);
 /* Each takes some memory for the length of a call, and returns its address. */
 const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes);
 const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes);
+
+/* The start and the end of an exchange. */
+void ir_join_exchange(const ir_lowering *l, ir_list *list, ir_place place);
+void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
 
 int ir_lanes_of(const ir_stmt *stmt);
 const char *ir_type_name(ir_type type);

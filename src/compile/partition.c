@@ -184,12 +184,14 @@ static const ir_expr *cpu_cell(const partitioner *p, const ir_expr *tile, int k)
     return ir_with(p->f, IR_OFFSET, ir_element(p->f, p->team_cells, line, tile_line(p)), 8 * (int64_t)k);
 }
 
-static ir_expr gpu_exchange(const partitioner *p, const char *name, const ir_reduction *r, int k, int lanes,
-                            const ir_expr *value)
+static ir_expr gpu_step(const partitioner *p, const char *name, const ir_reduction *r, int k, const ir_stmt *construct, const ir_expr *value)
 {
-    return (ir_expr){.name = with_combiner(p, name, r, lanes),
-                     .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, 8 * WARPS_AT_MOST),
-                                  cell(p, p->team_cells, k, 8 * (int64_t)p->l->target->blocks)}};
+    const ir_notes *notes = construct->notes;
+    const int64_t blocks = notes->per_block ? 1 : p->l->target->blocks;
+    const ir_expr *of_blocks = notes->exchange ? ir_with(p->f, IR_OFFSET, notes->exchange->cells, 8 * blocks * k)
+                                               : cell(p, p->team_cells, k, 8 * blocks);
+    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner), ir_lanes_of(construct), (int)blocks);
+    return (ir_expr){.name = name, .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
 }
 
 static void contribute(const partitioner *p, ir_list *list, const ir_stmt *construct, context c)
@@ -198,7 +200,7 @@ static void contribute(const partitioner *p, ir_list *list, const ir_stmt *const
     for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
         const ir_expr *part = ir_use(p->f, r->var);
         if (p->l->gpu)
-            effect_value(p->f, list, gpu_exchange(p, "hl_contribute", r, k, ir_lanes_of(construct), part),
+            effect_value(p->f, list, gpu_step(p, "hl_contribute", r, k, construct, part),
                          construct->place);
         else
             ir_store(p->f, list, cpu_cell(p, c.tile, k), part, construct->place);
@@ -211,19 +213,25 @@ static void collect(const partitioner *p, ir_list *list, const ir_stmt *construc
     ir_function *f = p->f;
     const ir_place place = construct->place;
     int k = 0;
-    team_barrier(p, list, place);
+    if (construct->notes->exchange)
+        ir_gather(p->l, list, construct->notes->exchange, place);
+    else if (construct->notes->per_block)
+        ir_effect(f, list, NULL, templated(p, "hl_sync_lanes", p->l->target->threads), place);
+    else
+        team_barrier(p, list, place);
     for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
         ir_assign(f, list, r->var, before[k], place);
         ir_stmt *each = p->l->gpu ? NULL : ir_for(f, list, ir_int(f, IR_I32, 0), c.tiles, ir_int(f, IR_I64, 1), place);
         const ir_expr *part =
             each ? ir_load(f, r->type, cpu_cell(p, ir_use(f, each->var), k), place)
                  : effect_value(f, list,
-                                gpu_exchange(p, "hl_team_total", r, k, ir_lanes_of(construct), ir_identity(f, r)),
+                                gpu_step(p, "hl_team_total", r, k, construct, ir_identity(f, r)),
                                 place);
         ir_assign(f, each ? &each->body : list, r->var,
                   ir_combine(f, r, ir_use(f, r->var), ir_convert(f, r->type, part)), place);
     }
-    ir_assign(f, list, p->parity, ir_with(f, IR_XOR, ir_use(f, p->parity), 1), place);
+    if (construct->reductions)
+        ir_assign(f, list, p->parity, ir_with(f, IR_XOR, ir_use(f, p->parity), 1), place);
 }
 
 static const ir_expr **save_reduced(const partitioner *p, ir_list *list, const ir_stmt *construct)
@@ -290,6 +298,10 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
         team_barrier(p, list, place); /* a thread that has faulted in the region would not come to the reduction */
     c.tiles = c.in_region && !p->l->gpu ? team_size(p) : ir_tile_count(p->l, share->notes);
     c.tile = p->l->gpu ? ir_gpu_tile(p->l, ir_lanes_of(share)) : thread_number(p);
+    if (share->notes->per_block)
+        c.tile = ir_with(f, IR_DIV, ir_named(f, "(int)HL_BLOCK_THREAD"), ir_lanes_of(share));
+    if (share->notes->exchange)
+        ir_join_exchange(p->l, list, place);
     if (!p->l->gpu && !c.in_region) {
         ir_stmt *tiles = ir_for(f, list, c.tile, c.tiles, team_size(p), place);
         c.tile = ir_use(f, tiles->var);
@@ -302,7 +314,7 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
         ir_assign(f, working, share->notes->tile, c.tile, place);
     lower_body(p, working, share, c);
     contribute(p, each_tile, share, c);
-    if (share->reductions)
+    if (share->reductions || share->notes->exchange)
         collect(p, list, share, before, c);
 }
 
@@ -324,8 +336,10 @@ static void lower_region(partitioner *p, ir_list *list, ir_stmt *region, context
 
 static void lower_single(partitioner *p, ir_list *list, ir_stmt *single, context c)
 {
-    const bool among_lanes = single->notes && single->notes->among_lanes;
-    const ir_expr *number = among_lanes ? templated(p, "hl_lane", ir_lanes_of(single)) : thread_number(p);
+    const ir_notes *notes = ir_notes_of(p->f, single);
+    const ir_expr *number = notes->among_lanes ? templated(p, "hl_lane", ir_lanes_of(single))
+                            : notes->per_block ? ir_named(p->f, "(int)HL_BLOCK_THREAD")
+                                               : thread_number(p);
     lower_body(p, &ir_if(p->f, list, ir_is_zero(p->f, number), single->place)->body, single, c);
 }
 
@@ -408,7 +422,7 @@ void ir_partition(ir_lowering *l)
     p.abandon = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK});
     p.end = ir_append(f, &p.abandon->body, (ir_stmt){.kind = IR_BLOCK, .body = body});
     lower_list(&p, &p.end->body, (context){.on_fault = p.end});
-    if (l->gpu)
+    if (l->gpu && !l->code->first_block_answers)
         ir_effect(f, &p.abandon->body, NULL, ir_named(f, "hl_barrier(hl_self)"), p.end->place);
     l->code->faults = p.faults.at;
     l->code->fault_count = p.faults.count;

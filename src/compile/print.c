@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-extern const char hl_compile_common_text[], hl_compile_cpu_text[], hl_compile_gpu_text[];
+extern const char hl_compile_common_text[], hl_compile_cpu_text[], hl_compile_gpu_text[], hl_compile_exchange_text[];
 
 typedef struct {
     const ir_lowering *l;
@@ -48,7 +48,9 @@ static void print_call(printer *p, const char *prefix, const char *name, const i
 {
     PRINT(p, "%s%s", prefix, name);
     for (int i = 0; i < e->count; i++) {
-        PRINT(p, "%s(%s)", i ? ", " : "(", ir_type_name(e->operands[i]->type));
+        PRINT(p, "%s", i ? ", " : "(");
+        if (e->operands[i]->op != IR_PRIMITIVE || e->op != IR_PRIMITIVE) /* which may have a type of its own */
+            PRINT(p, "(%s)", ir_type_name(e->operands[i]->type));
         print_expr(p, e->operands[i]);
     }
     PRINT(p, "%s", e->count ? ")" : "");
@@ -269,6 +271,8 @@ const char *ir_print(const ir_lowering *l)
     ir_function *f = l->f;
     printer p = {l};
     PRINT(&p, "%s\n%s\n", hl_compile_common_text, l->gpu ? hl_compile_gpu_text : hl_compile_cpu_text);
+    if (l->round)
+        PRINT(&p, "#define HL_MIRROR_BYTES %" PRId64 "\n%s\n", l->mirror_bytes, hl_compile_exchange_text);
     ir_effects effects = ir_effects_of(f, f->body);
     ir_set passed = {0};
     for (size_t i = 0; i < l->homes.count; i++)
@@ -296,10 +300,10 @@ const char *ir_print(const ir_lowering *l)
     PRINT(&p, "  hl_phases(hl_self");
     IR_MEMBERS (id, passed) {
         const ir_object *object = f->objects.at[id];
-        if (object->storage == IR_SLOT)
+        const bool callers = object->storage == IR_SLOT && !ir_set_has(&l->mirrored, id);
+        if (callers)
             l->code->uses[object->slot].value = true;
-        PRINT(&p, object->storage == IR_SLOT ? ", HL_DATA(%d)" : ", o%d",
-              object->storage == IR_SLOT ? object->slot : id);
+        PRINT(&p, callers ? ", HL_DATA(%d)" : ", o%d", callers ? object->slot : id);
     }
     PRINT(&p, ");\n}\n");
     return p.text.at;

@@ -38,6 +38,16 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots);
 void ir_study_variables(ir_function *f);
 void ir_study_memory(const ir_ranges *ranges);
 
+typedef HL_LIST(const ir_stmt *) ir_accesses;
+
+/* The bytes from `start` + `stride` * the loop's counter, as many as the stride. */
+typedef struct ir_window {
+    const ir_poly *start, *stride;
+} ir_window;
+
+/* Whether these accesses keep, in each iteration of a loop, to a window that no other iteration touches. */
+bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all, ir_window *found);
+
 /* Checks what is not proved, before a loop where possible. Notes on each loop how it went. */
 void ir_add_checks(const ir_ranges *ranges);
 

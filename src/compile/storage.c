@@ -25,7 +25,7 @@ const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
 {
     if (!l->gpu)
         return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
-    const int tiles = l->target->blocks * l->target->threads / (share->lanes ? share->lanes : 1);
+    const int tiles = (share->per_block ? 1 : l->target->blocks) * l->target->threads / (share->lanes ? share->lanes : 1);
     return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
 }
 
@@ -56,6 +56,8 @@ static ir_home home_for(ir_lowering *l, const ir_stmt *allocation, const ir_stmt
     const ir_expr *thread = ir_named(f, "(int)HL_BLOCK_THREAD");
     int64_t stride;
     home.index = ir_convert(f, IR_I64, ir_gpu_tile(l, lanes));
+    if (owner->notes->per_block)
+        home.copies = ir_int(f, IR_I64, (int64_t)l->target->blocks * in_block);
     if (!notes->lanes_share) {
         home.copies = ir_with(f, IR_MUL, home.copies, lanes);
         home.index = ir_binary(f, IR_ADD, ir_with(f, IR_MUL, home.index, lanes),
@@ -91,7 +93,7 @@ static void place_in(planner *p, ir_list *list, const ir_stmt *owner, bool one_t
             continue;
         if (stmt->kind == IR_ALLOCATE)
             stmt->value = stmt->notes->capacity;
-        const bool opens = !owner && (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL);
+        const bool opens = !owner && (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL || (stmt->notes && stmt->notes->per_block));
         if (opens)
             ir_notes_of(p->l->f, stmt);
         place_in(p, &stmt->body, opens ? stmt : owner, one_thread || stmt->kind == IR_SINGLE);
@@ -111,6 +113,8 @@ const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes)
 void ir_place_objects(ir_lowering *l)
 {
     planner p = {l, hl_heap_alloc(l->f->heap, l->f->objects.count * sizeof *p.decided), l->gpu ? GPU_STACK : CPU_STACK};
+    IR_MEMBERS (id, l->mirrored)
+        p.decided[id] = ELSEWHERE;
     place_in(&p, &l->f->body, NULL, !l->team);
 }
 
@@ -119,9 +123,8 @@ const ir_expr *ir_arena_bytes(const ir_lowering *l)
     const ir_expr *total = NULL;
     for (size_t i = 0; i < l->homes.count; i++) {
         const ir_home *home = &l->homes.at[i];
-        const ir_expr *bytes = ir_binary(l->f, IR_MUL, home->stride, home->copies);
-        if (!home->address)
-            total = total ? ir_binary(l->f, IR_ADD, total, bytes) : bytes;
+        const ir_expr *bytes = home->address ? NULL : ir_binary(l->f, IR_MUL, home->stride, home->copies);
+        total = total && bytes ? ir_binary(l->f, IR_ADD, total, bytes) : bytes ? bytes : total;
     }
     return total;
 }

@@ -58,6 +58,8 @@ template <int LANES> HL_FUNCTION void hl_sync_lanes()
 {
     if (LANES <= 32)
         __syncwarp(hl_lane_mask<LANES>());
+    else if (LANES == HL_THREADS)
+        __syncthreads();
     else
         __barrier_sync_count(1 + (hl_u32)HL_BLOCK_THREAD / LANES, LANES);
 }
@@ -126,13 +128,13 @@ template <class Combiner, int LANES, class T> HL_FUNCTION T hl_block_total(hl_pt
 }
 
 /* A team's reduction is hl_contribute, a barrier, and hl_team_total, which gives every thread the total. */
-template <class Combiner, int LANES, class T>
+template <class Combiner, int LANES, int BLOCKS, class T>
 HL_FUNCTION T hl_contribute(T value, hl_ptr warp_cells, hl_ptr block_cells)
 {
     value = hl_butterfly<Combiner, LANES, 32>(value, ~0U);
     if (hl_lane<32>() == 0)
         hl_cell<T>(warp_cells, (hl_u32)HL_BLOCK_THREAD / 32) = value;
-    if (HL_BLOCKS == 1)
+    if (BLOCKS == 1)
         return value;
     __syncthreads();
     if (HL_BLOCK_THREAD < 32) {
@@ -143,15 +145,15 @@ HL_FUNCTION T hl_contribute(T value, hl_ptr warp_cells, hl_ptr block_cells)
     return value;
 }
 
-template <class Combiner, int LANES, class T>
+template <class Combiner, int LANES, int BLOCKS, class T>
 HL_FUNCTION T hl_team_total(T identity, hl_ptr warp_cells, hl_ptr block_cells)
 {
-    if (HL_BLOCKS == 1)
+    if (BLOCKS == 1)
         return hl_block_total<Combiner, LANES, T>(warp_cells);
     T value = identity;
     HL_UNROLL(8)
-    for (hl_u32 first = 0; first < HL_BLOCKS; first += 32)
-        if (first + hl_lane<32>() < HL_BLOCKS)
+    for (hl_u32 first = 0; first < BLOCKS; first += 32)
+        if (first + hl_lane<32>() < BLOCKS)
             value = hl_combine(Combiner(), value, hl_cell<T>(block_cells, first + hl_lane<32>()));
     return hl_butterfly<Combiner, 1, 32>(value, ~0U);
 }

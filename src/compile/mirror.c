@@ -1,0 +1,358 @@
+/* A grid's barrier costs several trips to the L2 cache, and clears every L1. So each block keeps its own copy, a
+ * mirror, of the small arrays that pass between phases. Short work on them is done by every block for itself; longer
+ * loops are shared as usual, and their results go to all blocks in an exchange (prelude/exchange.h). */
+#include "compile/lower.h"
+#include "compile/ranges.h"
+
+enum {
+    LARGEST_MIRROR = 16 << 10,
+    ALL_MIRRORS = 40 << 10,
+    LARGEST_EXCHANGE = 8 << 10, /* every block reads twice this, which soon costs more than a barrier */
+    REPEATED_OPERATIONS = 16000,
+    MOST_REDUCTIONS = 4,
+    WORDS_FOR_LANES = 4
+};
+
+typedef struct {
+    int object;
+    const ir_expr *own, *first; /* offsets of this iteration's window, and of the first's */
+    int64_t window_bytes, bytes;
+} written_run;
+
+typedef struct {
+    ir_stmt *stmt, *loop;
+    ir_set written;
+    bool repeatable, exchangeable;
+    HL_LIST(written_run) runs;
+} unit;
+
+typedef struct {
+    ir_lowering *l;
+    ir_function *f;
+    int64_t *sizes; /* of each object that could be mirrored, or 0 */
+    HL_LIST(unit) units;
+} planner;
+
+static int64_t rounded(int64_t bytes)
+{
+    return (bytes + 15) / 16 * 16;
+}
+
+/* ---- What each construct allows ---- */
+
+static bool is_whole_words(const ir_poly *p)
+{
+    for (int i = 0; i < p->count; i++)
+        if (p->terms[i].factor % 4)
+            return false;
+    return true;
+}
+
+static bool find_run(const planner *p, unit *u, int object)
+{
+    ir_function *f = p->f;
+    const ir_span *span = u->loop->notes->span;
+    ir_accesses stores = {0};
+    ir_window window;
+    ir_wide stride, trips;
+    IR_WALK (f, stmt, u->loop->body)
+        if (stmt->kind == IR_STORE && ir_set_has(&stmt->notes->targets, object))
+            HL_PUSH(f->heap, stores, stmt);
+    if (!stores.count || !stores.at[0]->notes->site->value.object || !ir_find_window(f, span, &stores, &window) ||
+        !ir_poly_is_constant(window.stride, &stride) || !ir_poly_is_constant(span->trips, &trips) || stride < 4 ||
+        stride % 4 || trips < 1 || stride * trips > LARGEST_EXCHANGE || !is_whole_words(window.start))
+        return false;
+    const ir_poly *first = ir_poly_mix(f->heap, 1, window.start, stride, span->least);
+    const ir_poly *own = ir_poly_mix(f->heap, 1, window.start, stride, ir_poly_atom(f->heap, span->counter));
+    if (!own || !ir_proves(f, span->facts, first) ||
+        !ir_proves(f, span->facts, ir_poly_affine(f->heap, -1, first, rounded(p->sizes[object]) - stride * trips)))
+        return false;
+    HL_PUSH(f->heap, u->runs,
+            (written_run){object, ir_poly_expr(f, own, NULL), ir_poly_expr(f, first, NULL), (int64_t)stride, (int64_t)(stride * trips)});
+    return true;
+}
+
+static int count_reductions(const ir_stmt *share)
+{
+    int count = 0;
+    for (const ir_reduction *r = share->reductions; r; r = r->next)
+        count++;
+    return count;
+}
+
+/* A construct that can fault does neither: blocks would wait for what it left unwritten, or come to disagree. */
+static void study_unit(planner *p, ir_stmt *stmt)
+{
+    ir_function *f = p->f;
+    const ir_effects effects = ir_effects_of(f, stmt->body);
+    const bool plain = !(effects.kinds & (IR_KIND(IR_FAIL) | IR_KIND(IR_ATOMIC))) &&
+                       !ir_notes_of(f, stmt)->tile_limit && !stmt->notes->tile;
+    unit u = {stmt};
+    IR_MEMBERS (id, effects.written)
+        if (!ir_set_has(&effects.allocated, id))
+            ir_set_add(f->heap, &u.written, id);
+    IR_EACH (inner, stmt->body)
+        u.loop = inner->shared ? inner : u.loop;
+    u.repeatable = plain && (stmt->kind == IR_SINGLE || ir_sample_operations(stmt->body, p->l->target->sample) <= REPEATED_OPERATIONS);
+    u.exchangeable = plain && !u.repeatable && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
+    int64_t bytes = 0;
+    IR_MEMBERS (id, u.written) {
+        u.exchangeable = u.exchangeable && p->sizes[id] && find_run(p, &u, id);
+        bytes += u.exchangeable ? u.runs.at[u.runs.count - 1].bytes : 0;
+    }
+    u.exchangeable &= bytes <= LARGEST_EXCHANGE;
+    HL_PUSH(f->heap, p->units, u);
+}
+
+static void survey(planner *p, ir_list list, bool units)
+{
+    IR_EACH (stmt, list) {
+        int64_t bytes;
+        if (!units && stmt->kind == IR_ALLOCATE && ir_as_int(stmt->notes->capacity, &bytes) && bytes <= LARGEST_MIRROR)
+            p->sizes[stmt->object->id] = bytes;
+        if (stmt->kind != IR_SHARE && stmt->kind != IR_SINGLE) {
+            survey(p, stmt->body, units);
+            survey(p, stmt->otherwise, units);
+        } else if (units && !(stmt->notes && stmt->notes->among_lanes)) {
+            study_unit(p, stmt);
+        }
+    }
+}
+
+/* ---- Choosing ---- */
+
+static bool writes_only(const unit *u, const bool *mirrored)
+{
+    IR_MEMBERS (id, u->written)
+        if (!mirrored[id])
+            return false;
+    return u->repeatable || u->exchangeable;
+}
+
+/* The largest set such that a construct that writes one of them writes nothing else, and can do so on mirrors.
+ * Returns whether every construct is of that kind. */
+static bool choose(const planner *p, bool *mirrored, bool slots_too)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < p->f->objects.count; i++)
+        mirrored[i] = false;
+    for (size_t i = 0; i < p->units.count; i++)
+        IR_MEMBERS (id, p->units.at[i].written)
+            if (!mirrored[id] && p->sizes[id] > 0 && (slots_too || p->f->objects.at[id]->storage == IR_LOCAL) &&
+                total + rounded(p->sizes[id]) <= ALL_MIRRORS) {
+                mirrored[id] = true;
+                total += rounded(p->sizes[id]);
+            }
+    bool all = true;
+    for (bool dropped = true; dropped;) {
+        dropped = false;
+        for (size_t i = 0; i < p->units.count; i++) {
+            if (writes_only(&p->units.at[i], mirrored))
+                continue;
+            all = false;
+            IR_MEMBERS (id, p->units.at[i].written) {
+                dropped |= mirrored[id];
+                mirrored[id] = false;
+            }
+        }
+    }
+    return all;
+}
+
+/* ---- Rewriting ---- */
+
+static const ir_expr *offset_in_mirrors(const ir_lowering *l, const ir_expr *address)
+{
+    const ir_expr *offset = ir_int(l->f, IR_I64, 0);
+    for (; address->op == IR_OFFSET; address = address->operands[0])
+        offset = ir_binary(l->f, IR_ADD, offset, address->operands[1]);
+    for (size_t i = 0; address->op == IR_ADDRESS && i < l->homes.count; i++)
+        if (l->homes.at[i].object == address->object)
+            offset = ir_binary(l->f, IR_ADD, offset, offset_in_mirrors(l, l->homes.at[i].address));
+    return offset;
+}
+
+static ir_stmt *publish(const ir_lowering *l, ir_list *list, const ir_expr *start, int64_t bytes, ir_place place)
+{
+    ir_function *f = l->f;
+    ir_stmt *loop = ir_for(f, list, ir_int(f, IR_I32, 0), ir_int(f, IR_I32, bytes / 4), ir_int(f, IR_I64, 1), place);
+    const ir_expr *address = ir_element(f, start, ir_use(f, loop->var), 4);
+    const ir_expr *bits = ir_hold(f, &loop->body, ir_load(f, IR_U32, address, place), place);
+    const ir_expr call = {.op = IR_PRIMITIVE, .type = IR_I32, .name = "hl_publish",
+                          .operands = {ir_convert(f, IR_U32, offset_in_mirrors(l, address)), bits, ir_use(f, l->round)}};
+    ir_effect(f, &loop->body, NULL, ir_build(f, call), place);
+    return loop;
+}
+
+/* An iteration stores to its own block's mirror as it likes, and at its end sends its whole window. */
+static void publish_window(const ir_lowering *l, const unit *u, const written_run *run)
+{
+    ir_function *f = l->f;
+    const int lanes = ir_lanes_of(u->stmt);
+    const bool spread = lanes > 1 && run->window_bytes / 4 >= WORDS_FOR_LANES;
+    ir_list *list = &u->loop->body;
+    if (lanes > 1) {
+        ir_stmt *construct = ir_append(f, list, (ir_stmt){.kind = spread ? IR_SHARE : IR_SINGLE, .place = u->stmt->place});
+        *ir_notes_of(f, construct) = (ir_notes){.lanes = lanes, .among_lanes = true};
+        list = &construct->body;
+    }
+    const ir_expr *start = ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->own);
+    ir_stmt *loop = publish(l, list, start, run->window_bytes, u->stmt->place);
+    ir_notes_of(f, loop);
+    loop->shared = spread;
+    ir_set_add(f->heap, &ir_notes_of(f, loop->body.first)->targets, run->object);
+}
+
+static const ir_expr *take_mirror(ir_lowering *l, int64_t bytes)
+{
+    l->mirror_bytes += rounded(bytes);
+    return ir_take_shared(l, (size_t)bytes);
+}
+
+static void make_exchange(ir_lowering *l, const unit *u)
+{
+    ir_function *f = l->f;
+    ir_exchange *exchange = u->stmt->notes->exchange = HL_NEW(f->heap, ir_exchange, 1);
+    for (size_t i = 0; i < u->runs.count; i++) {
+        const written_run *run = &u->runs.at[i];
+        publish_window(l, u, run);
+        HL_PUSH(f->heap, exchange->runs, (ir_run){ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->first), run->bytes});
+    }
+    const int64_t bytes = INT64_C(8) * l->target->blocks * count_reductions(u->stmt);
+    if (bytes) {
+        exchange->cells = take_mirror(l, bytes);
+        HL_PUSH(f->heap, exchange->runs, (ir_run){exchange->cells, bytes});
+    }
+}
+
+void ir_join_exchange(const ir_lowering *l, ir_list *list, ir_place place)
+{
+    ir_effect(l->f, list, l->round, ir_primitive(l->f, IR_U32, "hl_join", ir_use(l->f, l->round), NULL), place);
+}
+
+void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place)
+{
+    ir_function *f = l->f;
+    const ir_expr *runs = ir_named(f, "hl_no_run()");
+    for (size_t i = 0; i < exchange->runs.count; i++) {
+        const ir_run *run = &exchange->runs.at[i];
+        const char *name = hl_heap_printf(f->heap, "hl_run<%d>", (int)(run->bytes / 4));
+        runs = ir_primitive(f, IR_I32, name, ir_convert(f, IR_U32, offset_in_mirrors(l, run->start)), runs);
+        if (run->start != exchange->cells)
+            continue;
+        ir_list *first_thread = &ir_if(f, list, ir_is_zero(f, ir_named(f, "(int)HL_BLOCK_THREAD")), place)->body;
+        for (int64_t at = 0; at < run->bytes; at += INT64_C(8) * l->target->blocks)
+            publish(l, first_thread, ir_element(f, ir_with(f, IR_OFFSET, run->start, at), ir_named(f, "(int)HL_BLOCK"), 8), 8, place);
+    }
+    ir_effect(f, list, NULL, ir_primitive(f, IR_I32, "hl_gather", ir_use(f, l->round), runs), place);
+}
+
+/* The first block may answer only once every block has joined a round, and has no more use for the request. */
+static void end_with_exchange(const ir_lowering *l)
+{
+    ir_function *f = l->f;
+    bool settled = false;
+    IR_EACH (stmt, f->body) {
+        const ir_effects effects = ir_effects_of(f, ir_only(stmt));
+        IR_MEMBERS (id, effects.read) {
+            const ir_object *object = f->objects.at[id];
+            settled &= object->storage != IR_SLOT || l->program->slots[object->slot].bound || ir_set_has(&l->mirrored, id);
+        }
+        settled |= stmt->notes && stmt->notes->exchange;
+    }
+    if (settled)
+        return;
+    ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_BARRIER}))->lanes = l->target->threads;
+    ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_SHARE}))->exchange = HL_NEW(f->heap, ir_exchange, 1);
+}
+
+void ir_mirror_arrays(ir_lowering *l)
+{
+    ir_function *f = l->f;
+    const size_t room = ALL_MIRRORS + (16 << 10);
+    if (l->target->shared_bytes < room || ir_contains(f, f->body, IR_KIND(IR_PARALLEL)))
+        return;
+    ir_find_ranges(l->program, f);
+    planner p = {l, f, HL_NEW(f->heap, int64_t, f->objects.count)};
+    for (size_t i = 0; i < f->objects.count; i++) {
+        const ir_expr *bytes = f->objects.at[i]->storage == IR_SLOT ? l->program->extents[f->objects.at[i]->slot].bytes : NULL;
+        if (bytes && bytes->op == IR_CONSTANT && bytes->bits <= LARGEST_MIRROR)
+            p.sizes[i] = (int64_t)bytes->bits;
+    }
+    survey(&p, f->body, false);
+    survey(&p, f->body, true);
+
+    /* The caller's arrays are worth mirroring only if that saves the grid's last barrier too. */
+    bool *mirrored = HL_NEW(f->heap, bool, f->objects.count);
+    const bool alone = !ir_contains(f, f->body, IR_KIND(IR_FAIL)) && choose(&p, mirrored, true);
+    if (!alone)
+        choose(&p, mirrored, false);
+
+    l->round = ir_new_var(f, IR_U32, NULL);
+    for (size_t i = 0; i < f->objects.count; i++)
+        if (mirrored[i]) {
+            ir_set_add(f->heap, &l->mirrored, (int)i);
+            HL_PUSH(f->heap, l->homes, (ir_home){f->objects.at[i], .address = take_mirror(l, p.sizes[i])});
+        }
+    bool exchanges = alone;
+    for (size_t i = 0; i < p.units.count; i++) {
+        const unit *u = &p.units.at[i];
+        if (!writes_only(u, mirrored))
+            continue;
+        u->stmt->notes->per_block = u->repeatable;
+        if (u->exchangeable)
+            make_exchange(l, u);
+        exchanges |= u->exchangeable;
+    }
+    l->code->first_block_answers = alone;
+    l->code->kept_bytes = exchanges ? (size_t)(128 + 2 * (2 * l->mirror_bytes + 8 * (int64_t)l->target->blocks)) : 0;
+    l->round = exchanges ? l->round : NULL;
+    if (alone)
+        end_with_exchange(l);
+}
+
+/* ---- The start and the end of a call ---- */
+
+static void copy_mirror(const ir_lowering *l, ir_list *list, const ir_object *object, bool inwards)
+{
+    ir_function *f = l->f;
+    const ir_expr *mirror = ir_address(f, (ir_object *)object);
+    const ir_expr *array = ir_primitive(f, IR_PTR, hl_heap_printf(f->heap, "HL_DATA(%d)", object->slot), NULL, NULL);
+    const char *name = hl_heap_printf(f->heap, "hl_copy_mirror<%d>", (int)l->program->extents[object->slot].bytes->bits);
+    ir_effect(f, list, NULL, ir_primitive(f, IR_I32, name, inwards ? mirror : array, inwards ? array : mirror), (ir_place){0});
+    l->code->uses[object->slot].value = true;
+}
+
+void ir_enclose_mirrors(ir_lowering *l)
+{
+    ir_function *f = l->f;
+    const ir_place nowhere = {0};
+    const ir_expr *on_chip = ir_take_shared(l, 4), *kept = ir_primitive(f, IR_PTR, "HL_KEPT", NULL, NULL);
+    const ir_expr *wait = ir_named(f, "__syncthreads()");
+    ir_list start = {0}, results = {0};
+    ir_append(f, &start, (ir_stmt){.kind = IR_DECLARE, .var = l->round, .value = ir_load(f, IR_U32, on_chip, nowhere)});
+    ir_list *fresh = &ir_if(f, &start, ir_named(f, "HL_FRESH"), nowhere)->body;
+    ir_assign(f, fresh, l->round, ir_load(f, IR_U32, kept, nowhere), nowhere);
+
+    bool arrives = false;
+    IR_MEMBERS (id, l->mirrored) {
+        const ir_object *object = f->objects.at[id];
+        const hl_slot *slot = object->storage == IR_SLOT ? &l->program->slots[object->slot] : NULL;
+        if (slot && slot->direction == HL_INOUT)
+            copy_mirror(l, slot->bound ? fresh : &start, object, true);
+        arrives |= slot && slot->direction == HL_INOUT && !slot->bound;
+        if (slot)
+            copy_mirror(l, &results, object, false);
+    }
+    ir_effect(f, arrives ? &start : fresh, NULL, wait, nowhere);
+    ir_splice(&start, f->body);
+    f->body = start;
+
+    ir_effect(f, &f->body, NULL, wait, nowhere);
+    ir_list *first_thread = &ir_if(f, &f->body, ir_is_zero(f, ir_named(f, "(int)HL_BLOCK_THREAD")), nowhere)->body;
+    ir_store(f, first_thread, on_chip, ir_use(f, l->round), nowhere);
+    const ir_expr *is_first_block = ir_is_zero(f, ir_named(f, "(int)HL_BLOCK"));
+    ir_store(f, &ir_if(f, first_thread, is_first_block, nowhere)->body, kept, ir_use(f, l->round), nowhere);
+    ir_if(f, &f->body, is_first_block, nowhere)->body = results;
+    ir_effect(f, &f->body, NULL, wait, nowhere);
+}
