@@ -28,7 +28,7 @@ typedef struct {
 static bool is_unit(const placer *p, ir_stmt *stmt)
 {
     return IR_KIND(stmt->kind) & CONSTRUCTS || stmt->kind == IR_BARRIER ||
- !ir_contains(p->f, ir_only(stmt), CONSTRUCTS | IR_KIND(IR_BARRIER));
+           !ir_contains(p->f, ir_only(stmt), CONSTRUCTS | IR_KIND(IR_BARRIER));
 }
 
 static pending accesses_of(const placer *p, ir_stmt *stmt)

@@ -236,7 +236,8 @@ static bool study_accesses(const ir_ranges *ranges, ir_stmt *loop, bool promised
         IR_WALK (f, stmt, loop->body)
             if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, id))
                 HL_PUSH(f->heap, all, stmt);
-        if ((promised && !overlap && stores_move(f, notes->span, &all)) || ir_find_window(f, notes->span, &all, &(ir_window){0}))
+        if ((promised && !overlap && stores_move(f, notes->span, &all)) ||
+            ir_find_window(f, notes->span, &all, &(ir_window){0}))
             continue;
         overlaps |= overlap;
         if (overlap)

@@ -68,7 +68,8 @@ static bool find_run(const planner *p, unit *u, int object)
         !ir_proves(f, span->facts, ir_poly_affine(f->heap, -1, first, rounded(p->sizes[object]) - stride * trips)))
         return false;
     HL_PUSH(f->heap, u->runs,
-            (written_run){object, ir_poly_expr(f, own, NULL), ir_poly_expr(f, first, NULL), (int64_t)stride, (int64_t)(stride * trips)});
+            (written_run){object, ir_poly_expr(f, own, NULL), ir_poly_expr(f, first, NULL), (int64_t)stride,
+                          (int64_t)(stride * trips)});
     return true;
 }
 
@@ -93,7 +94,8 @@ static void study_unit(planner *p, ir_stmt *stmt)
             ir_set_add(f->heap, &u.written, id);
     IR_EACH (inner, stmt->body)
         u.loop = inner->shared ? inner : u.loop;
-    u.repeatable = plain && (stmt->kind == IR_SINGLE || ir_sample_operations(stmt->body, p->l->target->sample) <= REPEATED_OPERATIONS);
+    u.repeatable = plain && (stmt->kind == IR_SINGLE ||
+                             ir_sample_operations(stmt->body, p->l->target->sample) <= REPEATED_OPERATIONS);
     u.exchangeable = plain && !u.repeatable && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
     int64_t bytes = 0;
     IR_MEMBERS (id, u.written) {
@@ -178,8 +180,11 @@ static ir_stmt *publish(const ir_lowering *l, ir_list *list, const ir_expr *star
     ir_stmt *loop = ir_for(f, list, ir_int(f, IR_I32, 0), ir_int(f, IR_I32, bytes / 4), ir_int(f, IR_I64, 1), place);
     const ir_expr *address = ir_element(f, start, ir_use(f, loop->var), 4);
     const ir_expr *bits = ir_hold(f, &loop->body, ir_load(f, IR_U32, address, place), place);
-    const ir_expr call = {.op = IR_PRIMITIVE, .type = IR_I32, .name = "hl_publish",
-                          .operands = {ir_convert(f, IR_U32, offset_in_mirrors(l, address)), bits, ir_use(f, l->round)}};
+    const ir_expr call = {
+        .op = IR_PRIMITIVE,
+        .type = IR_I32,
+        .name = "hl_publish",
+        .operands = {ir_convert(f, IR_U32, offset_in_mirrors(l, address)), bits, ir_use(f, l->round)}};
     ir_effect(f, &loop->body, NULL, ir_build(f, call), place);
     return loop;
 }
@@ -192,7 +197,8 @@ static void publish_window(const ir_lowering *l, const unit *u, const written_ru
     const bool spread = lanes > 1 && run->window_bytes / 4 >= WORDS_FOR_LANES;
     ir_list *list = &u->loop->body;
     if (lanes > 1) {
-        ir_stmt *construct = ir_append(f, list, (ir_stmt){.kind = spread ? IR_SHARE : IR_SINGLE, .place = u->stmt->place});
+        ir_stmt *construct =
+            ir_append(f, list, (ir_stmt){.kind = spread ? IR_SHARE : IR_SINGLE, .place = u->stmt->place});
         *ir_notes_of(f, construct) = (ir_notes){.lanes = lanes, .among_lanes = true};
         list = &construct->body;
     }
@@ -216,7 +222,8 @@ static void make_exchange(ir_lowering *l, const unit *u)
     for (size_t i = 0; i < u->runs.count; i++) {
         const written_run *run = &u->runs.at[i];
         publish_window(l, u, run);
-        HL_PUSH(f->heap, exchange->runs, (ir_run){ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->first), run->bytes});
+        HL_PUSH(f->heap, exchange->runs,
+                (ir_run){ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->first), run->bytes});
     }
     const int64_t bytes = INT64_C(8) * l->target->blocks * count_reductions(u->stmt);
     if (bytes) {
@@ -242,7 +249,8 @@ void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange,
             continue;
         ir_list *first_thread = &ir_if(f, list, ir_is_zero(f, ir_named(f, "(int)HL_BLOCK_THREAD")), place)->body;
         for (int64_t at = 0; at < run->bytes; at += INT64_C(8) * l->target->blocks)
-            publish(l, first_thread, ir_element(f, ir_with(f, IR_OFFSET, run->start, at), ir_named(f, "(int)HL_BLOCK"), 8), 8, place);
+            publish(l, first_thread,
+                    ir_element(f, ir_with(f, IR_OFFSET, run->start, at), ir_named(f, "(int)HL_BLOCK"), 8), 8, place);
     }
     ir_effect(f, list, NULL, ir_primitive(f, IR_I32, "hl_gather", ir_use(f, l->round), runs), place);
 }
@@ -256,7 +264,8 @@ static void end_with_exchange(const ir_lowering *l)
         const ir_effects effects = ir_effects_of(f, ir_only(stmt));
         IR_MEMBERS (id, effects.read) {
             const ir_object *object = f->objects.at[id];
-            settled &= object->storage != IR_SLOT || l->program->slots[object->slot].bound || ir_set_has(&l->mirrored, id);
+            settled &=
+                object->storage != IR_SLOT || l->program->slots[object->slot].bound || ir_set_has(&l->mirrored, id);
         }
         settled |= stmt->notes && stmt->notes->exchange;
     }
@@ -275,7 +284,8 @@ void ir_mirror_arrays(ir_lowering *l)
     ir_find_ranges(l->program, f);
     planner p = {l, f, HL_NEW(f->heap, int64_t, f->objects.count)};
     for (size_t i = 0; i < f->objects.count; i++) {
-        const ir_expr *bytes = f->objects.at[i]->storage == IR_SLOT ? l->program->extents[f->objects.at[i]->slot].bytes : NULL;
+        const ir_expr *bytes =
+            f->objects.at[i]->storage == IR_SLOT ? l->program->extents[f->objects.at[i]->slot].bytes : NULL;
         if (bytes && bytes->op == IR_CONSTANT && bytes->bits <= LARGEST_MIRROR)
             p.sizes[i] = (int64_t)bytes->bits;
     }
@@ -318,8 +328,10 @@ static void copy_mirror(const ir_lowering *l, ir_list *list, const ir_object *ob
     ir_function *f = l->f;
     const ir_expr *mirror = ir_address(f, (ir_object *)object);
     const ir_expr *array = ir_primitive(f, IR_PTR, hl_heap_printf(f->heap, "HL_DATA(%d)", object->slot), NULL, NULL);
-    const char *name = hl_heap_printf(f->heap, "hl_copy_mirror<%d>", (int)l->program->extents[object->slot].bytes->bits);
-    ir_effect(f, list, NULL, ir_primitive(f, IR_I32, name, inwards ? mirror : array, inwards ? array : mirror), (ir_place){0});
+    const char *name =
+        hl_heap_printf(f->heap, "hl_copy_mirror<%d>", (int)l->program->extents[object->slot].bytes->bits);
+    ir_effect(f, list, NULL, ir_primitive(f, IR_I32, name, inwards ? mirror : array, inwards ? array : mirror),
+              (ir_place){0});
     l->code->uses[object->slot].value = true;
 }
 

@@ -35,12 +35,12 @@ typedef struct ir_notes {
     bool lanes_share;        /* the lanes of a tile use one copy */
 
     /* IR_SHARE and IR_SINGLE. */
-    int lanes;        /* GPU threads that work as one tile; 0 counts as 1 */
-    bool among_lanes; /* it divides its work among a tile's lanes, not among the team */
-    bool per_block;   /* every block does all of it, on its own mirrors */
+    int lanes;                    /* GPU threads that work as one tile; 0 counts as 1 */
+    bool among_lanes;             /* it divides its work among a tile's lanes, not among the team */
+    bool per_block;               /* every block does all of it, on its own mirrors */
     struct ir_exchange *exchange; /* it ends by passing what it wrote to every block's mirrors, or NULL */
-    int tile_limit;   /* no more tiles than this take part, or 0 */
-    ir_var *tile;     /* holds the tile's number inside, if it is not NULL */
+    int tile_limit;               /* no more tiles than this take part, or 0 */
+    ir_var *tile;                 /* holds the tile's number inside, if it is not NULL */
 
     /* For one pass at a time. */
     void *state;

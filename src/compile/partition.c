@@ -184,14 +184,18 @@ static const ir_expr *cpu_cell(const partitioner *p, const ir_expr *tile, int k)
     return ir_with(p->f, IR_OFFSET, ir_element(p->f, p->team_cells, line, tile_line(p)), 8 * (int64_t)k);
 }
 
-static ir_expr gpu_step(const partitioner *p, const char *name, const ir_reduction *r, int k, const ir_stmt *construct, const ir_expr *value)
+static ir_expr gpu_step(const partitioner *p, const char *name, const ir_reduction *r, int k, const ir_stmt *construct,
+                        const ir_expr *value)
 {
     const ir_notes *notes = construct->notes;
     const int64_t blocks = notes->per_block ? 1 : p->l->target->blocks;
     const ir_expr *of_blocks = notes->exchange ? ir_with(p->f, IR_OFFSET, notes->exchange->cells, 8 * blocks * k)
                                                : cell(p, p->team_cells, k, 8 * blocks);
-    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner), ir_lanes_of(construct), (int)blocks);
-    return (ir_expr){.name = name, .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
+    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner), ir_lanes_of(construct),
+                          (int)blocks);
+    return (ir_expr){
+        .name = name,
+        .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
 }
 
 static void contribute(const partitioner *p, ir_list *list, const ir_stmt *construct, context c)
@@ -200,8 +204,7 @@ static void contribute(const partitioner *p, ir_list *list, const ir_stmt *const
     for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
         const ir_expr *part = ir_use(p->f, r->var);
         if (p->l->gpu)
-            effect_value(p->f, list, gpu_step(p, "hl_contribute", r, k, construct, part),
-                         construct->place);
+            effect_value(p->f, list, gpu_step(p, "hl_contribute", r, k, construct, part), construct->place);
         else
             ir_store(p->f, list, cpu_cell(p, c.tile, k), part, construct->place);
     }
@@ -224,9 +227,7 @@ static void collect(const partitioner *p, ir_list *list, const ir_stmt *construc
         ir_stmt *each = p->l->gpu ? NULL : ir_for(f, list, ir_int(f, IR_I32, 0), c.tiles, ir_int(f, IR_I64, 1), place);
         const ir_expr *part =
             each ? ir_load(f, r->type, cpu_cell(p, ir_use(f, each->var), k), place)
-                 : effect_value(f, list,
-                                gpu_step(p, "hl_team_total", r, k, construct, ir_identity(f, r)),
-                                place);
+                 : effect_value(f, list, gpu_step(p, "hl_team_total", r, k, construct, ir_identity(f, r)), place);
         ir_assign(f, each ? &each->body : list, r->var,
                   ir_combine(f, r, ir_use(f, r->var), ir_convert(f, r->type, part)), place);
     }

@@ -40,7 +40,9 @@ static void report_loop(reporter *r, ir_stmt *loop, surroundings around)
     if (!report.limit && loop->kind == IR_LOOP &&
         !ir_contains(r->f, loop->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL)))
         report.limit = loop->text ? loop->text : "the number of iterations is not known when it starts";
-    if (!report.limit && notes->independent && !around.in_parallel && !parallel) {
+    const bool is_short = notes->most_trips && notes->most_trips->op == IR_CONSTANT &&
+                          (int64_t)notes->most_trips->bits < (innermost ? 4096 : 16);
+    if (!report.limit && notes->independent && !around.in_parallel && !parallel && !is_short) {
         report.limit = "its iterations are independent, but no pragma shares them among the cores";
         report.fix = "if it is long, add #pragma omp parallel for";
     }

@@ -25,7 +25,8 @@ const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
 {
     if (!l->gpu)
         return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
-    const int tiles = (share->per_block ? 1 : l->target->blocks) * l->target->threads / (share->lanes ? share->lanes : 1);
+    const int tiles =
+        (share->per_block ? 1 : l->target->blocks) * l->target->threads / (share->lanes ? share->lanes : 1);
     return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
 }
 
@@ -93,7 +94,8 @@ static void place_in(planner *p, ir_list *list, const ir_stmt *owner, bool one_t
             continue;
         if (stmt->kind == IR_ALLOCATE)
             stmt->value = stmt->notes->capacity;
-        const bool opens = !owner && (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL || (stmt->notes && stmt->notes->per_block));
+        const bool opens =
+            !owner && (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL || (stmt->notes && stmt->notes->per_block));
         if (opens)
             ir_notes_of(p->l->f, stmt);
         place_in(p, &stmt->body, opens ? stmt : owner, one_thread || stmt->kind == IR_SINGLE);

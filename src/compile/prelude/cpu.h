@@ -1,6 +1,7 @@
 /* What generated code needs on a CPU. */
 
 /* glibc declares its vector math only to programs that ask for fast math. Nothing else of that is wanted. */
+#define _GNU_SOURCE 1
 #define __FAST_MATH__ 1
 #include <math.h>
 #undef __FAST_MATH__
