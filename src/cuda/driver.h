@@ -11,7 +11,21 @@ typedef struct cu_context_ *cu_context;
 typedef struct cu_module_ *cu_module;
 typedef struct cu_function_ *cu_function;
 typedef struct cu_stream_ *cu_stream;
+typedef struct cu_graph_ *cu_graph;
+typedef struct cu_node_ *cu_node;
+typedef struct cu_replay_ *cu_replay; /* an instantiated graph */
 typedef struct nvrtc_program_ *nvrtc_program;
+
+typedef struct cu_kernel_node {
+    cu_function function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+} cu_kernel_node;
+
+typedef union cu_node_attribute {
+    int cooperative;
+    _Alignas(8) char room[64];
+} cu_node_attribute;
 
 enum {
     CU_SUCCESS = 0,
@@ -27,6 +41,7 @@ enum {
 
     CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8,
     CU_HOST_ALLOC_DEVICE_MAP = 2,
+    CU_NODE_COOPERATIVE = 2,
     CU_STREAM_NON_BLOCKING = 1,
 };
 
@@ -56,12 +71,14 @@ enum {
     X(cuStreamDestroy, _v2, (cu_stream stream))                                                                       \
     X(cuStreamQuery, , (cu_stream stream))                                                                            \
     X(cuStreamSynchronize, , (cu_stream stream))                                                                      \
-    X(cuLaunchKernel, ,                                                                                               \
-      (cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,   \
-       unsigned block_z, unsigned shared, cu_stream stream, void **parameters, void **extra))                         \
-    X(cuLaunchCooperativeKernel, ,                                                                                    \
-      (cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,   \
-       unsigned block_z, unsigned shared, cu_stream stream, void **parameters))
+    X(cuGraphCreate, , (cu_graph * graph, unsigned flags))                                                            \
+    X(cuGraphDestroy, , (cu_graph graph))                                                                             \
+    X(cuGraphAddKernelNode, ,                                                                                         \
+      (cu_node * node, cu_graph graph, const cu_node *after, size_t count, const cu_kernel_node *kernel))             \
+    X(cuGraphKernelNodeSetAttribute, , (cu_node node, int attribute, const cu_node_attribute *value))                 \
+    X(cuGraphInstantiateWithFlags, , (cu_replay * replay, cu_graph graph, unsigned long long flags))                  \
+    X(cuGraphExecDestroy, , (cu_replay replay))                                                                       \
+    X(cuGraphLaunch, , (cu_replay replay, cu_stream stream))
 
 /* Likewise; 0 is success. */
 #define HL_NVRTC_CALLS(X)                                                                                         \
@@ -75,5 +92,31 @@ enum {
     X(nvrtcGetProgramLog, , (nvrtc_program program, char *log))                                                   \
     X(nvrtcGetCUBINSize, , (nvrtc_program program, size_t * bytes))                                               \
     X(nvrtcGetCUBIN, , (nvrtc_program program, char *cubin))
+
+#define HL_DECLARE_CALL(name, suffix, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+
+/* The first GPU and its primary context, which are kept for the life of the process. */
+typedef struct hl_gpu {
+    HL_CUDA_CALLS(HL_DECLARE_CALL)
+    HL_NVRTC_CALLS(HL_DECLARE_CALL)
+    cu_context context;
+    int architecture; /* 90 for sm_90 */
+    int multiprocessors;
+    int shared_bytes; /* the most that one block may have */
+    int nvrtc_major, nvrtc_minor;
+} hl_gpu;
+
+/* Valid once hl_cuda_open has succeeded. */
+extern hl_gpu hl_cuda;
+
+/* HL_ERROR_ROUTE says what is missing. */
+hl_status hl_cuda_open(void);
+
+/* Driver calls go between these two, which leave the thread's own context as it was. They may nest. */
+hl_status hl_cuda_enter(void);
+void hl_cuda_leave(void);
+
+/* `doing` completes "while ...". */
+hl_status hl_cuda_check(cu_result result, const char *doing);
 
 #endif

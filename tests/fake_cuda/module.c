@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_SHARED_ATTRIBUTE = 8, MAX_FUNCTIONS = 16 };
+enum { MAX_DYNAMIC_SHARED_ATTRIBUTE = 8, COOPERATIVE_ATTRIBUTE = 2, MAX_FUNCTIONS = 16 };
 
 typedef struct function {
     char name[64];
@@ -213,4 +213,104 @@ EXPORT CUresult cuLaunchCooperativeKernel(function *entry, unsigned grid_x, unsi
 {
     ENTER(NEEDS_CONTEXT);
     return launch(entry, (fake_dim){grid_x, grid_y, grid_z}, (fake_dim){x, y, z}, shared, queue, params, true);
+}
+
+/* ---- Graphs of one kernel. A graph, its node and what it is instantiated as are all the same record. ---- */
+
+typedef struct kernel_node {
+    function *entry;
+    fake_dim grid, block;
+    unsigned shared;
+    void **params, **extra;
+} kernel_node;
+
+typedef struct graph {
+    object object;
+    kernel_node node;
+    bool cooperative;
+    kernel_work *params;
+} graph;
+
+static CUresult set_node(graph *record, const kernel_node *node, void *const *params)
+{
+    REQUIRE(is_function(node->entry) && !node->extra && !record->params, CUDA_ERROR_INVALID_VALUE);
+    record->params = malloc(sizeof *record->params + copy_params(node->entry->kernel, params, NULL));
+    if (!record->params)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    copy_params(node->entry->kernel, params, record->params);
+    record->node = *node;
+    return CUDA_SUCCESS;
+}
+
+static CUresult add_graph(graph **made, object_kind kind)
+{
+    if (!(*made = calloc(1, sizeof **made)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    object_add(&(*made)->object, kind);
+    return CUDA_SUCCESS;
+}
+
+static CUresult destroy_graph(graph *record, object_kind kind, CUresult entered)
+{
+    REQUIRE(object_is(record, kind), CUDA_ERROR_INVALID_HANDLE);
+    object_remove(&record->object);
+    free(record->params);
+    free(record);
+    return entered;
+}
+
+EXPORT CUresult cuGraphCreate(graph **made, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(!flags, CUDA_ERROR_INVALID_VALUE);
+    return add_graph(made, GRAPH);
+}
+
+EXPORT CUresult cuGraphAddKernelNode(graph **node, graph *record, const void *after, size_t count,
+                                     const kernel_node *kernel)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(object_is(record, GRAPH) && !after && !count, CUDA_ERROR_INVALID_VALUE);
+    *node = record;
+    return set_node(record, kernel, kernel->params);
+}
+
+EXPORT CUresult cuGraphKernelNodeSetAttribute(graph *node, int attribute, const int *value)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(object_is(node, GRAPH) && attribute == COOPERATIVE_ATTRIBUTE, CUDA_ERROR_INVALID_VALUE);
+    node->cooperative = *value;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuGraphInstantiateWithFlags(graph **made, const graph *record, unsigned long long flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(object_is(record, GRAPH) && record->params && !flags, CUDA_ERROR_INVALID_VALUE);
+    const CUresult result = add_graph(made, GRAPH_INSTANCE);
+    if (result)
+        return result;
+    (*made)->cooperative = record->cooperative;
+    return set_node(*made, &record->node, record->params->launch.params);
+}
+
+EXPORT CUresult cuGraphLaunch(const graph *record, stream *queue)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(object_is(record, GRAPH_INSTANCE), CUDA_ERROR_INVALID_HANDLE);
+    const kernel_node *node = &record->node;
+    return launch(node->entry, node->grid, node->block, node->shared, queue, record->params->launch.params,
+                  record->cooperative);
+}
+
+EXPORT CUresult cuGraphDestroy(graph *record)
+{
+    ENTER_TO_FREE(NEEDS_CONTEXT);
+    return destroy_graph(record, GRAPH, entered);
+}
+
+EXPORT CUresult cuGraphExecDestroy(graph *record)
+{
+    ENTER_TO_FREE(NEEDS_CONTEXT);
+    return destroy_graph(record, GRAPH_INSTANCE, entered);
 }

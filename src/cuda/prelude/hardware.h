@@ -9,15 +9,19 @@ struct alignas(16) hl_pair {
 };
 
 #define HL_FUNCTION static __device__ __forceinline__
+#define HL_METHOD __device__ __forceinline__
 #define HL_TABLE static __device__ const
 #define HL_KERNEL extern "C" __global__ __launch_bounds__(HL_THREADS, 1)
-#define HL_BLOCK ((int)blockIdx.x)
-#define HL_BLOCK_THREAD ((int)threadIdx.x)
+#define HL_BLOCK (HL_BLOCKS == 1 ? 0 : (int)blockIdx.x)
+#define HL_BLOCK_THREAD (HL_THREADS == 1 ? 0 : (int)threadIdx.x)
 
+/* For the start of the kernel. The shuffle keeps the address in a register; the compiler would otherwise derive it from
+ * a slow special register at each use. */
 HL_FUNCTION char *hl_block_memory()
 {
     extern __shared__ hl_pair hl_dynamic_shared[];
-    return (char *)hl_dynamic_shared;
+    const hl_word32 address = (hl_word32)__cvta_generic_to_shared(hl_dynamic_shared);
+    return (char *)__cvta_shared_to_generic(__shfl_sync(HL_THREADS == 1 ? 1 : ~0u, address, 0));
 }
 
 HL_FUNCTION hl_word hl_nanoseconds()
@@ -33,7 +37,13 @@ HL_FUNCTION void hl_spin()
 {
 }
 
-/* Barrier 0, which the block's threads may reach from different places. True if it is true for any of them. */
+/* Barrier 0, which the block's threads may reach from different places. */
+HL_FUNCTION void hl_block_wait()
+{
+    asm volatile("barrier.sync 0;" ::: "memory");
+}
+
+/* The same barrier. True if it is true for any thread. */
 HL_FUNCTION bool hl_block_any(bool mine)
 {
     hl_word32 any;
@@ -60,14 +70,13 @@ HL_FUNCTION hl_word hl_device_acquire(const hl_word *from)
     return value;
 }
 
-HL_FUNCTION hl_pair hl_device_load_pair(const hl_pair *from)
+/* Predicated, as a branch around each load would make the next one wait for it. */
+HL_FUNCTION void hl_device_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
 {
-    hl_pair value;
-    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(value.low), "=l"(value.high)
-                 : "l"(from)
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2]; }"
+                 : "+l"(value->low), "+l"(value->high)
+                 : "l"(from), "r"((hl_word32)wanted)
                  : "memory");
-    return value;
 }
 
 HL_FUNCTION void hl_device_store(hl_word *to, hl_word value)
@@ -101,14 +110,12 @@ HL_FUNCTION hl_word hl_host_acquire(const hl_word *from)
     return value;
 }
 
-HL_FUNCTION hl_pair hl_host_load_pair(const hl_pair *from)
+HL_FUNCTION void hl_host_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
 {
-    hl_pair value;
-    asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(value.low), "=l"(value.high)
-                 : "l"(from)
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2]; }"
+                 : "+l"(value->low), "+l"(value->high)
+                 : "l"(from), "r"((hl_word32)wanted)
                  : "memory");
-    return value;
 }
 
 HL_FUNCTION void hl_host_store(hl_word *to, hl_word value)
@@ -116,9 +123,12 @@ HL_FUNCTION void hl_host_store(hl_word *to, hl_word value)
     asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
 }
 
-HL_FUNCTION void hl_host_store_pair(hl_pair *to, hl_pair value)
+HL_FUNCTION void hl_host_store_pair_if(bool wanted, hl_pair *to, hl_pair value)
 {
-    asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(value.low), "l"(value.high) : "memory");
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p st.relaxed.sys.global.v2.u64 [%0], {%1, %2}; }"
+                 :
+                 : "l"(to), "l"(value.low), "l"(value.high), "r"((hl_word32)wanted)
+                 : "memory");
 }
 
 HL_FUNCTION void hl_host_release(hl_word *to, hl_word value)

@@ -8,6 +8,7 @@ struct alignas(16) hl_pair {
 };
 
 #define HL_FUNCTION static inline
+#define HL_METHOD
 #define HL_TABLE static const
 #define HL_KERNEL static
 #define HL_BLOCK ((int)blockIdx.x)
@@ -17,6 +18,7 @@ struct alignas(16) hl_pair {
 #define hl_block_memory() (fake_here()->dynamic_shared)
 #define hl_nanoseconds() fake_device.nanoseconds()
 #define hl_spin() fake_device.spin()
+#define hl_block_wait() __syncthreads()
 #define hl_block_any(mine) ((bool)__syncthreads_or(mine))
 
 /* Atomic built-ins are not checked for alignment. */
@@ -56,6 +58,18 @@ static void fake_store_pair(hl_pair *to, hl_pair value)
     fake_store<__ATOMIC_RELAXED>(&to->high, value.high);
 }
 
+static void fake_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
+{
+    if (wanted)
+        *value = fake_load_pair(from);
+}
+
+static void fake_store_pair_if(bool wanted, hl_pair *to, hl_pair value)
+{
+    if (wanted)
+        fake_store_pair(to, value);
+}
+
 static void hl_device_add_release(hl_word *to, hl_word value)
 {
     fake_check_alignment(to, sizeof *to);
@@ -65,12 +79,12 @@ static void hl_device_add_release(hl_word *to, hl_word value)
 
 #define hl_device_load fake_load<__ATOMIC_RELAXED>
 #define hl_device_acquire fake_load<__ATOMIC_ACQUIRE>
-#define hl_device_load_pair fake_load_pair
+#define hl_device_load_pair_if fake_load_pair_if
 #define hl_device_store fake_store<__ATOMIC_RELAXED>
 #define hl_device_store_pair fake_store_pair
 #define hl_host_load fake_load<__ATOMIC_RELAXED>
 #define hl_host_acquire fake_load<__ATOMIC_ACQUIRE>
-#define hl_host_load_pair fake_load_pair
+#define hl_host_load_pair_if fake_load_pair_if
 #define hl_host_store fake_store<__ATOMIC_RELAXED>
-#define hl_host_store_pair fake_store_pair
+#define hl_host_store_pair_if fake_store_pair_if
 #define hl_host_release fake_store<__ATOMIC_RELEASE>

@@ -1,0 +1,138 @@
+#include "cuda/compile.h"
+
+#include "cuda/driver.h"
+#include "cuda/prelude/protocol.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* In the order that they are included. The generated text goes before the last. */
+#define PRELUDES(X) X(hardware) X(protocol) X(member) X(barrier) X(transport) X(serve)
+#define DECLARE(name) extern const char hl_cuda_##name##_text[];
+#define TEXT(name) hl_cuda_##name##_text,
+#define FILE_NAME(name) #name ".h",
+
+PRELUDES(DECLARE)
+static const char *const prelude_texts[] = {PRELUDES(TEXT)};
+static const char *const prelude_names[] = {PRELUDES(FILE_NAME)};
+
+typedef struct compilation {
+    const hl_layout *layout;
+    hl_heap heap;
+    hl_text source;
+    const char *options[4];
+    const char *version;
+} compilation;
+
+#define ADD(c, ...) hl_text_add(&(c)->heap, &(c)->source, __VA_ARGS__)
+
+static void define_slots(compilation *c)
+{
+    const hl_layout *layout = c->layout;
+    int bound_count = 0;
+    for (int slot = 0; slot < layout->program->slot_count; slot++) {
+        const hl_slot *about = &layout->program->slots[slot];
+        const hl_header_words words = layout->words[slot];
+        if (about->in_memory && about->bound)
+            ADD(c, "#define HL_VALUE_%d (hl_self->launch->bound[%d])\n", slot, bound_count++);
+        else if (words.value && about->in_memory)
+            ADD(c, "#define HL_VALUE_%d (%s + HL_HEADER(%d))\n", slot,
+                about->direction == HL_OUT ? "HL_OUTPUTS" : "HL_INPUTS", words.value);
+        else if (words.value)
+            ADD(c, "#define HL_VALUE_%d HL_HEADER(%d)\n", slot, words.value);
+        if (words.bytes)
+            ADD(c, "#define HL_BYTES_%d HL_HEADER(%d)\n", slot, words.bytes);
+    }
+    ADD(c, "#define HL_BOUND_COUNT %d\n", bound_count);
+}
+
+static void compose(void *context)
+{
+    compilation *c = context;
+    const hl_layout *layout = c->layout;
+    const struct {
+        const char *name;
+        size_t value;
+    } constants[] = {
+        {"HL_BLOCKS", (size_t)layout->target.blocks},
+        {"HL_THREADS", (size_t)layout->target.threads},
+        {"HL_PLACE", (size_t)layout->place},
+        {"HL_FRAME_AT", layout->frame_at},
+        {"HL_ARENA_AT", layout->arena_at},
+        {"HL_COURIERS", (size_t)layout->couriers},
+        {"HL_REPLIERS", (size_t)layout->repliers},
+        {"HL_DEPTH", (size_t)layout->depth},
+        {"HL_WATCHED_BYTES", layout->watched_bytes},
+        {"HL_EAGER_BYTES", layout->eager_bytes},
+        {"HL_MAILBOX_BYTES", layout->mailbox_bytes},
+        {"HL_REQUEST_CAPACITY", MIN(layout->capacity.request, layout->mailbox_bytes)},
+        {"HL_REPLY_CAPACITY", MIN(layout->capacity.reply, layout->mailbox_bytes)},
+        {"HL_MAY_FAULT", layout->code->fault_count > 0},
+    };
+    for (size_t i = 0; i < HL_COUNT(constants); i++)
+        ADD(c, "#define %s %zu\n", constants[i].name, constants[i].value);
+    define_slots(c);
+    for (size_t i = 0; i < HL_COUNT(prelude_names); i++)
+        ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "", prelude_names[i]);
+
+    c->options[0] = hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
+    c->version = hl_heap_printf(&c->heap, "NVRTC %d.%d", hl_cuda.nvrtc_major, hl_cuda.nvrtc_minor);
+}
+
+static hl_status refusal(const compilation *c, nvrtc_program program, int result)
+{
+    size_t bytes = 0;
+    char *log = hl_cuda.nvrtcGetProgramLogSize(program, &bytes) ? NULL : calloc(bytes + 1, 1);
+    if (log)
+        hl_cuda.nvrtcGetProgramLog(program, log);
+    hl_set_error("%s cannot compile %s for sm_%d (error %d): %s", c->version, c->layout->program->unit->name,
+                 hl_cuda.architecture, result, log ? log : "");
+    free(log);
+    return HL_ERROR_ROUTE;
+}
+
+static hl_status take_cubin(nvrtc_program program, hl_blob *cubin)
+{
+    size_t bytes = 0;
+    if (hl_cuda.nvrtcGetCUBINSize(program, &bytes) || !bytes)
+        return hl_fail(HL_ERROR_SYSTEM, "NVRTC produced no machine code");
+    char *data = malloc(bytes);
+    if (!data)
+        return hl_fail(HL_ERROR_MEMORY, "out of memory for %zu bytes of GPU code", bytes);
+    if (hl_cuda.nvrtcGetCUBIN(program, data)) {
+        free(data);
+        return hl_fail(HL_ERROR_SYSTEM, "NVRTC did not hand over its machine code");
+    }
+    *cubin = (hl_blob){data, bytes};
+    return HL_OK;
+}
+
+static hl_status run_nvrtc(void *context, hl_blob *cubin)
+{
+    const compilation *c = context;
+    nvrtc_program program;
+    int result = hl_cuda.nvrtcCreateProgram(&program, c->source.at, "kernel.cu", HL_COUNT(prelude_texts), prelude_texts,
+                                            prelude_names);
+    if (result)
+        return hl_fail(HL_ERROR_SYSTEM, "NVRTC cannot start (error %d)", result);
+    result = hl_cuda.nvrtcCompileProgram(program, HL_COUNT(c->options), c->options);
+    const hl_status status = result ? refusal(c, program, result) : take_cubin(program, cubin);
+    hl_cuda.nvrtcDestroyProgram(&program);
+    return status;
+}
+
+hl_status hl_cuda_compile(const hl_layout *layout, bool no_fma, hl_blob *cubin)
+{
+    compilation c = {
+        .layout = layout,
+        .options = {NULL, no_fma ? "--fmad=false" : "--fmad=true", "--std=c++17", "--disable-warnings"},
+    };
+    hl_status status = hl_heap_run(&c.heap, compose, &c);
+    if (status == HL_OK) {
+        const char *const key[] = {c.version,    c.options[0], c.options[1],       c.options[2],
+                                   c.options[3], c.source.at,  PRELUDES(TEXT) NULL};
+        status = hl_cache_get(key, run_nvrtc, &c, cubin);
+    }
+    hl_heap_free(&c.heap);
+    return status;
+}

@@ -1,0 +1,196 @@
+#include "cuda/engine.h"
+
+#include "cuda/compile.h"
+#include "cuda/memory.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static hl_status load_kernel(hl_engine *engine, bool no_fma)
+{
+    const hl_layout *layout = &engine->layout;
+    hl_lease *lease = &engine->lease;
+    hl_blob cubin;
+    HL_TRY(hl_cuda_compile(layout, no_fma, &cubin));
+    cu_module module;
+    const cu_result loaded = hl_cuda.cuModuleLoadData(&module, cubin.data);
+    free(cubin.data);
+    HL_TRY(hl_cuda_check(loaded, "loading the kernel"));
+    engine->module = module;
+    HL_TRY(hl_cuda_check(hl_cuda.cuModuleGetFunction(&lease->function, module, HL_CUDA_ENTRY), "loading the kernel"));
+
+    lease->blocks = (unsigned)layout->target.blocks;
+    lease->threads = (unsigned)layout->target.threads;
+    lease->shared_bytes = (unsigned)layout->shared_bytes;
+    HL_TRY(hl_cuda_check(
+        hl_cuda.cuFuncSetAttribute(lease->function, CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int)layout->shared_bytes),
+        "reserving shared memory"));
+    int fitting;
+    HL_TRY(hl_cuda_check(hl_cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                             &fitting, lease->function, layout->target.threads, layout->shared_bytes),
+                         "sizing the grid"));
+    if (fitting * hl_cuda.multiprocessors < layout->target.blocks)
+        return hl_fail(HL_ERROR_ROUTE, "%u blocks of %u threads do not fit on the GPU at once", lease->blocks,
+                       lease->threads);
+    return HL_OK;
+}
+
+static hl_status map_mailbox(hl_engine *engine)
+{
+    void *memory;
+    HL_TRY(hl_cuda_check(hl_cuda.cuMemHostAlloc(&memory, hl_mailbox_bytes(&engine->layout), CU_HOST_ALLOC_DEVICE_MAP),
+                         "allocating pinned memory"));
+    engine->mapped = memory;
+    cu_pointer base;
+    HL_TRY(hl_cuda_check(hl_cuda.cuMemHostGetDevicePointer(&base, memory, 0), "mapping pinned memory"));
+
+    hl_mailbox *mailbox = &engine->mailbox;
+    hl_mailbox_init(mailbox, &engine->layout, memory);
+    mailbox->tend = hl_lease_tend;
+    mailbox->context = &engine->lease;
+    engine->lease.signals = mailbox->signals;
+
+    const cu_pointer shift = base - (uintptr_t)memory;
+    hl_launch *launch = engine->lease.launch;
+    launch->signals = (uintptr_t)mailbox->signals + shift;
+    launch->request_flags = (uintptr_t)mailbox->request_flags + shift;
+    launch->reply_flags = (uintptr_t)mailbox->reply_flags + shift;
+    launch->requests = (uintptr_t)mailbox->requests + shift;
+    launch->replies = (uintptr_t)mailbox->replies + shift;
+    return HL_OK;
+}
+
+/* One allocation, which starts with the control block. */
+static hl_status allocate_buffers(hl_engine *engine)
+{
+    const hl_layout *layout = &engine->layout;
+    hl_launch *launch = engine->lease.launch;
+    const size_t relay = layout->place == HL_IN_RELAYED ? hl_round_up(2 * layout->capacity.request, 128) : 0;
+    const size_t zeroed = sizeof(hl_control) + relay, frame = hl_round_up(layout->capacity.frame, 128);
+    HL_TRY(hl_cuda_allocate(zeroed + frame + layout->capacity.arena, &launch->control));
+    launch->relay = launch->control + sizeof(hl_control);
+    launch->frame = launch->control + zeroed;
+    launch->arena = launch->frame + frame;
+    return hl_cuda_check(hl_cuda.cuMemsetD8Async(launch->control, 0, zeroed, engine->lease.stream),
+                         "clearing GPU memory");
+}
+
+static hl_status build(hl_engine *engine, const hl_layout_goal *goal, bool resident, bool no_fma)
+{
+    HL_TRY(hl_layout_plan(goal, &engine->layout));
+    engine->header = calloc(1, engine->layout.header_bytes);
+    engine->lease.launch = calloc(1, sizeof(hl_launch) + ((size_t)goal->program->slot_count + 1) * sizeof(cu_pointer));
+    if (!engine->header || !engine->lease.launch)
+        return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
+    HL_TRY(load_kernel(engine, no_fma));
+    HL_TRY(map_mailbox(engine));
+    cu_stream stream;
+    HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream"));
+    engine->lease.stream = stream;
+    HL_TRY(allocate_buffers(engine));
+    return hl_lease_open(&engine->lease, resident);
+}
+
+hl_status hl_engine_open(const hl_layout_goal *goal, bool resident, bool no_fma, cu_stream copies, hl_engine **engine)
+{
+    hl_engine *made = malloc(sizeof *made);
+    if (!made)
+        return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
+    *made =
+        (hl_engine){.copies = copies, .lease = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER}};
+    const hl_status status = build(made, goal, resident, no_fma);
+    if (status == HL_OK)
+        *engine = made;
+    else
+        hl_engine_close(made);
+    return status;
+}
+
+void hl_engine_close(hl_engine *engine)
+{
+    hl_lease *lease = &engine->lease;
+    hl_lease_close(lease);
+    if (lease->stream)
+        hl_cuda.cuStreamDestroy(lease->stream);
+    if (lease->launch)
+        hl_cuda_free(lease->launch->control);
+    if (engine->mapped)
+        hl_cuda.cuMemFreeHost(engine->mapped);
+    if (engine->module)
+        hl_cuda.cuModuleUnload(engine->module);
+    hl_layout_free(&engine->layout);
+    free(lease->launch);
+    free(engine->header);
+    free(engine);
+}
+
+/* ---- Calls ---- */
+
+/* Moves the arrays from `first` up to `last` between the caller's memory and the frame, where they start at `at`. */
+static hl_status copy_arrays(const hl_engine *engine, const hl_value *values, int first, int last, size_t at, bool up)
+{
+    HL_TRY(hl_cuda_enter());
+    hl_status status = HL_OK;
+    for (int i = first; i < last && status == HL_OK; i++) {
+        const hl_value *array = &values[engine->layout.arrays.at[i]];
+        const cu_pointer there = engine->lease.launch->frame + at;
+        status = up ? hl_cuda_upload(there, array->data, array->bytes, engine->copies)
+                    : hl_cuda_download(array->data, there, array->bytes, engine->copies);
+        at += hl_round_up(array->bytes, 16);
+    }
+    hl_cuda_leave();
+    return status;
+}
+
+static hl_status abandon_on_failure(hl_engine *engine, hl_status status)
+{
+    if (status != HL_OK) {
+        engine->broken = true;
+        hl_lease_rest(&engine->lease);
+    }
+    return status;
+}
+
+hl_status hl_engine_submit(hl_engine *engine, const hl_value *values, const hl_extent *size)
+{
+    const hl_layout *layout = &engine->layout;
+    engine->reply_at = size->frame - size->reply;
+    engine->by_copy_engines = size->frame > layout->mailbox_bytes;
+
+    /* A relayed request is read from shared memory, so it always takes the mailbox. */
+    const bool uploads = engine->by_copy_engines && layout->place != HL_IN_RELAYED;
+    if (uploads)
+        HL_TRY(copy_arrays(engine, values, 0, layout->first_out, layout->header_bytes, true));
+    const uint64_t request_bytes = MAX(uploads ? layout->header_bytes : size->request, layout->watched_bytes);
+    const uint64_t reply_bytes = engine->by_copy_engines ? 0 : size->reply;
+    const uint64_t reply_at = reply_bytes ? engine->reply_at : 0;
+    engine->header[0] = HL_OUTLINE(request_bytes, reply_at, reply_bytes);
+
+    hl_mailbox_begin(&engine->mailbox, request_bytes, reply_bytes);
+    hl_mailbox_put(&engine->mailbox, engine->header, layout->header_bytes);
+    for (int i = 0; i < layout->first_out; i++)
+        hl_mailbox_put(&engine->mailbox, values[layout->arrays.at[i]].data, values[layout->arrays.at[i]].bytes);
+    hl_mailbox_end(&engine->mailbox);
+    const hl_status status = hl_lease_serve(&engine->lease);
+    hl_mailbox_tidy(&engine->mailbox);
+    return abandon_on_failure(engine, status);
+}
+
+hl_status hl_engine_wait(hl_engine *engine, const hl_value *values)
+{
+    const hl_layout *layout = &engine->layout;
+    uint64_t fault;
+    HL_TRY(abandon_on_failure(engine, hl_mailbox_await(&engine->mailbox, &fault)));
+    if (fault > layout->code->fault_count)
+        return hl_fail(HL_ERROR_DEVICE, "%s has overwritten GPU memory that is not its own",
+                       layout->program->unit->name);
+    if (fault)
+        return hl_fail(HL_ERROR_CHECK, "%s", layout->code->faults[fault - 1]);
+    if (engine->by_copy_engines)
+        return copy_arrays(engine, values, layout->first_written, layout->arrays.count, engine->reply_at, false);
+    for (int i = layout->first_written; i < layout->arrays.count; i++) {
+        const hl_value *array = &values[layout->arrays.at[i]];
+        HL_TRY(abandon_on_failure(engine, hl_mailbox_get(&engine->mailbox, array->data, array->bytes)));
+    }
+    return HL_OK;
+}

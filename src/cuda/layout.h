@@ -1,0 +1,63 @@
+/* How a program's calls are laid out and carried: pure arithmetic, fixed before the kernel is compiled. */
+#ifndef HL_CUDA_LAYOUT_H
+#define HL_CUDA_LAYOUT_H
+
+#include "compile/program.h"
+
+/* The sizes of one call, or the most that a kernel has room for. */
+typedef struct hl_extent {
+    size_t request, reply, frame, arena;
+} hl_extent;
+
+typedef struct hl_slot_list {
+    int *at;
+    int count;
+} hl_slot_list;
+
+/* For each slot, the words of the header that hold its number or offset, and its size. 0 for none. */
+typedef struct hl_header_words {
+    int value, bytes;
+} hl_header_words;
+
+typedef struct hl_layout {
+    const hl_program *program;
+    hl_target target;
+    hl_code *code;
+
+    const ir_expr *arena_bytes;
+    int slot_count;
+    hl_header_words *words;
+    size_t header_bytes;
+    hl_slot_list arrays;          /* that travel, in the frame's order */
+    int first_written, first_out; /* where its in-out and out parts start */
+
+    hl_extent capacity;
+    int place;                               /* HL_IN_GLOBAL and so on */
+    size_t frame_at, arena_at, shared_bytes; /* in shared memory; `arena_at` is 0 for a global arena */
+
+    /* See prelude/transport.h. A call whose frame is larger than `mailbox_bytes` goes by the copy engines. */
+    int couriers, repliers, depth;
+    size_t piece_bytes, watched_bytes, eager_bytes, mailbox_bytes;
+} hl_layout;
+
+typedef struct hl_layout_goal {
+    const hl_program *program;
+    const hl_value *sample, *largest;
+    hl_extent at_least;
+    int max_blocks; /* 0 for a single thread */
+    size_t max_shared_bytes;
+} hl_layout_goal;
+
+/* `layout` starts as zeros, and is to be freed even after a failure. */
+hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout);
+void hl_layout_free(hl_layout *layout);
+
+/* Measures a call. Also fills `header`, from its second word on, unless that is NULL. */
+hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint64_t *header, hl_extent *extent);
+
+static inline size_t hl_round_up(size_t bytes, size_t unit)
+{
+    return (bytes + unit - 1) / unit * unit;
+}
+
+#endif

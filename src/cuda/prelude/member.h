@@ -1,0 +1,47 @@
+/* One thread's view of the call. The host defines the grid, the layout and a macro for each slot before this. */
+
+typedef char *hl_address;
+
+struct hl_launch {
+    HL_LAUNCH_FIELDS(hl_address)
+    hl_address bound[HL_BOUND_COUNT + 1];
+};
+
+/* At the start of the block's shared memory. Only its first thread writes here. */
+struct hl_block_state {
+    hl_word outline; /* of the request that it has found, or 0 if the lease is over */
+};
+
+struct hl_member {
+    const hl_launch *launch;
+    char *shared;
+    bool faulted; /* this thread has failed a check */
+    bool failed;  /* what the last barrier said */
+
+    /* The first thread's record of the grid barrier: the next counter, and both as they stood when last complete. */
+    hl_word32 parity;
+    hl_word seen, seen_other;
+};
+
+#define HL_TILES (HL_BLOCKS * HL_THREADS)
+#define HL_LEADER (HL_BLOCK == 0 && HL_BLOCK_THREAD == 0)
+#define HL_BLOCK_STATE ((hl_block_state *)hl_self->shared)
+#define HL_CONTROL ((hl_control *)hl_self->launch->control)
+#define HL_SIGNALS ((hl_signals *)hl_self->launch->signals)
+#define HL_ALIGNED(address) ((char *)__builtin_assume_aligned(address, 16))
+
+#define HL_INPUTS (HL_PLACE == HL_IN_GLOBAL ? hl_self->launch->frame : hl_self->shared + HL_FRAME_AT)
+#define HL_OUTPUTS (HL_PLACE == HL_IN_SHARED ? hl_self->shared + HL_FRAME_AT : hl_self->launch->frame)
+#define HL_HEADER(index) (((const hl_word *)HL_INPUTS)[index])
+
+#define HL_BITS(slot) HL_VALUE_##slot
+#define HL_DATA(slot) HL_ALIGNED(HL_VALUE_##slot)
+#define HL_BYTES(slot) HL_BYTES_##slot
+#define HL_SHARED HL_ALIGNED(hl_self->shared + HL_OWN_SHARED_BYTES)
+#define HL_ARENA HL_ALIGNED(HL_ARENA_AT ? hl_self->shared + HL_ARENA_AT : hl_self->launch->arena)
+
+HL_FUNCTION void hl_fault(hl_member *hl_self, int check)
+{
+    hl_device_store(&HL_CONTROL->fault.word, (hl_word)check);
+    hl_self->faulted = true;
+}

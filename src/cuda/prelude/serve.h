@@ -1,0 +1,38 @@
+/* The kernel, which follows the generated text. It lives for one lease, or for one call if `lease_ns` is 0. */
+
+HL_KERNEL void hl_main(const hl_launch launch)
+{
+    hl_member self = {&launch, hl_block_memory()}, *hl_self = &self;
+    hl_barrier_resume(hl_self);
+    const hl_word ended = HL_CONTROL->ended;
+    hl_term term = {HL_CONTROL->served + 1, (hl_word32)HL_CONTROL->turn_at, (hl_word32)HL_CONTROL->relayed};
+    term.looks = hl_nanoseconds();
+    term.ends = term.looks + launch.lease_ns;
+    hl_read_stop(hl_self, &term);
+    if (HL_LEADER)
+        hl_host_store(&HL_SIGNALS->phase.word, 2 * ended + 1);
+
+    do {
+        if (!hl_receive(hl_self, &term)) {
+            /* Keeps the leader from saving before a late block has resumed. */
+            hl_team_any(hl_self, false);
+            break;
+        }
+        const hl_word outline = HL_HEADER(0);
+        self.faulted = self.failed = false;
+        hl_body(hl_self);
+        hl_reply(hl_self, &term, outline);
+        term.call++;
+        term.turn_at = (term.turn_at + HL_EAGER_BYTES) % (HL_TURNS * HL_EAGER_BYTES);
+        term.has_served = true;
+    } while (launch.lease_ns);
+
+    if (HL_LEADER) {
+        hl_barrier_save(hl_self);
+        HL_CONTROL->served = term.call - 1;
+        HL_CONTROL->turn_at = term.turn_at;
+        HL_CONTROL->relayed = term.relayed;
+        HL_CONTROL->ended = ended + 1;
+        hl_host_store(&HL_SIGNALS->phase.word, 2 * ended + 2);
+    }
+}
