@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+/* A hint, which the driver exceeds if one block needs more. It leaves room for a second small kernel. */
+enum { SMALL_SHARED_PERCENT = 25 };
+
 static hl_status load_kernel(hl_engine *engine, bool no_fma)
 {
     const hl_layout *layout = &engine->layout;
@@ -25,6 +28,11 @@ static hl_status load_kernel(hl_engine *engine, bool no_fma)
     HL_TRY(hl_cuda_check(
         hl_cuda.cuFuncSetAttribute(lease->function, CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int)layout->shared_bytes),
         "reserving shared memory"));
+    /* Such a grid keeps its weights in the first-level cache, which has what shared memory leaves. */
+    if (layout->code->first_block_answers)
+        HL_TRY(
+            hl_cuda_check(hl_cuda.cuFuncSetAttribute(lease->function, CU_FUNCTION_SHARED_PERCENT, SMALL_SHARED_PERCENT),
+                          "reserving the cache"));
     int fitting;
     HL_TRY(hl_cuda_check(hl_cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
                              &fitting, lease->function, layout->target.threads, layout->shared_bytes),
@@ -65,13 +73,15 @@ static hl_status allocate_buffers(hl_engine *engine)
 {
     const hl_layout *layout = &engine->layout;
     hl_launch *launch = engine->lease.launch;
-    const size_t relay = layout->place == HL_IN_RELAYED ? hl_round_up(2 * layout->capacity.request, 128) : 0;
-    const size_t zeroed = sizeof(hl_control) + relay, frame = hl_round_up(layout->capacity.frame, 128);
-    HL_TRY(hl_cuda_allocate(zeroed + frame + layout->capacity.arena, &launch->control));
+    const size_t kept_at = sizeof(hl_control) + hl_round_up(layout->relay_bytes, 128);
+    const size_t frame_at = kept_at + hl_round_up(layout->code->kept_bytes, 128);
+    const size_t arena_at = frame_at + hl_round_up(layout->capacity.frame, 128);
+    HL_TRY(hl_cuda_allocate(arena_at + layout->capacity.arena, &launch->control));
     launch->relay = launch->control + sizeof(hl_control);
-    launch->frame = launch->control + zeroed;
-    launch->arena = launch->frame + frame;
-    return hl_cuda_check(hl_cuda.cuMemsetD8Async(launch->control, 0, zeroed, engine->lease.stream),
+    launch->kept = launch->control + kept_at;
+    launch->frame = launch->control + frame_at;
+    launch->arena = launch->control + arena_at;
+    return hl_cuda_check(hl_cuda.cuMemsetD8Async(launch->control, 0, frame_at, engine->lease.stream),
                          "clearing GPU memory");
 }
 
@@ -158,7 +168,7 @@ hl_status hl_engine_submit(hl_engine *engine, const hl_value *values, const hl_e
     engine->by_copy_engines = size->frame > layout->mailbox_bytes;
 
     /* A relayed request is read from shared memory, so it always takes the mailbox. */
-    const bool uploads = engine->by_copy_engines && layout->place != HL_IN_RELAYED;
+    const bool uploads = engine->by_copy_engines && layout->place == HL_IN_GLOBAL;
     if (uploads)
         HL_TRY(copy_arrays(engine, values, 0, layout->first_out, layout->header_bytes, true));
     const uint64_t request_bytes = MAX(uploads ? layout->header_bytes : size->request, layout->watched_bytes);

@@ -105,51 +105,64 @@ static hl_target choose_grid(const hl_layout *layout, const hl_layout_goal *goal
     return target;
 }
 
-static void choose_transport(hl_layout *layout, const hl_extent *sample, size_t spare_shared_bytes)
+static size_t movers(const hl_layout *layout)
 {
-    const size_t threads = (size_t)layout->target.threads, row_bytes = threads * 16;
-    const size_t movers = (size_t)MIN(layout->target.blocks, MAX_MOVERS);
-    const size_t relayable = MIN(MIN(MAX_RELAYED_BYTES, MAX_RELAYED_EACH * threads), spare_shared_bytes);
-    const bool relayed =
-        movers > 1 && layout->first_written == layout->first_out && layout->capacity.request <= relayable;
-    layout->place = relayed ? HL_IN_RELAYED : HL_IN_GLOBAL;
+    return (size_t)MIN(layout->target.blocks, MAX_MOVERS);
+}
+
+/* Puts the frame, and for one block the arena too, in shared memory as far as they may go there and fit. */
+static void choose_places(hl_layout *layout, size_t max_shared_bytes)
+{
+    const size_t threads = (size_t)layout->target.threads;
+    const hl_extent *capacity = &layout->capacity;
+    const size_t worthwhile = MIN(MAX_MAILBOX_BYTES, movers(layout) * threads * MAX_MAILBOX_BYTES_EACH);
+    layout->mailbox_bytes = MIN(capacity->frame, MAX(worthwhile, layout->header_bytes));
+
+    const size_t start = layout->frame_at = hl_round_up(HL_OWN_SHARED_BYTES + layout->code->shared_bytes, 128);
+    const bool frame_fits = capacity->frame == layout->mailbox_bytes && start + capacity->frame <= max_shared_bytes;
+    const bool relayable = capacity->request <= MIN(MAX_RELAYED_BYTES, MAX_RELAYED_EACH * threads) &&
+                           start + capacity->request <= max_shared_bytes;
+    if (layout->target.blocks == 1)
+        layout->place = frame_fits ? HL_IN_SHARED : HL_IN_GLOBAL;
+    else if (layout->code->first_block_answers)
+        layout->place = relayable && frame_fits ? HL_IN_FIRST_BLOCK : HL_IN_GLOBAL;
+    else
+        layout->place = relayable && layout->first_written == layout->first_out ? HL_IN_RELAYED : HL_IN_GLOBAL;
+
+    layout->shared_bytes = start;
+    if (layout->place != HL_IN_GLOBAL)
+        layout->shared_bytes += layout->place == HL_IN_RELAYED ? capacity->request : capacity->frame;
+    if (layout->place != HL_IN_GLOBAL && layout->target.blocks > 1)
+        layout->relay_bytes = 2 * capacity->request;
+
+    const size_t arena_at = hl_round_up(layout->shared_bytes, 128);
+    if (layout->target.blocks == 1 && capacity->arena && arena_at + capacity->arena <= max_shared_bytes) {
+        layout->arena_at = arena_at;
+        layout->shared_bytes = arena_at + capacity->arena;
+    }
+}
+
+static void choose_transport(hl_layout *layout, const hl_extent *sample)
+{
+    const size_t row_bytes = (size_t)layout->target.threads * 16;
+    const size_t couriers = layout->place == HL_IN_GLOBAL ? movers(layout) : 1;
+    const size_t repliers = layout->place == HL_IN_FIRST_BLOCK ? 1 : movers(layout);
 
     /* Deep enough for a typical message to take each block one trip across the link. */
     const size_t depth =
-        MAX(howmany(sample->request, (relayed ? 1 : movers) * row_bytes), howmany(sample->reply, movers * row_bytes));
-    layout->depth = (int)MIN(depth, threads > 256 ? MAX_WIDE_DEPTH : MAX_DEPTH);
+        MAX(howmany(sample->request, couriers * row_bytes), howmany(sample->reply, repliers * row_bytes));
+    layout->depth = (int)MIN(depth, layout->target.threads > 256 ? MAX_WIDE_DEPTH : MAX_DEPTH);
     layout->piece_bytes = row_bytes * (size_t)layout->depth;
-    layout->couriers = relayed ? 1 : (int)MIN(movers, howmany(layout->capacity.request, layout->piece_bytes));
-    layout->repliers = (int)movers;
+    layout->couriers = (int)MIN(couriers, howmany(layout->capacity.request, layout->piece_bytes));
+    layout->repliers = (int)repliers;
 
-    const size_t worthwhile = MIN(MAX_MAILBOX_BYTES, movers * threads * MAX_MAILBOX_BYTES_EACH);
-    layout->mailbox_bytes = MIN(layout->capacity.frame, MAX(worthwhile, layout->header_bytes));
     layout->eager_bytes = layout->mailbox_bytes <= MAX_EAGER_BYTES ? hl_round_up(layout->mailbox_bytes, 128)
                                                                    : hl_round_up(MAX_EAGER_BYTES, layout->piece_bytes);
     const size_t watchable = MIN(MAX_WATCHED_BYTES, MIN(layout->piece_bytes, layout->mailbox_bytes));
     layout->watched_bytes = sample->request <= watchable ? sample->request : 16;
 }
 
-/* Puts the frame and then the arena in shared memory, where they may go there and fit. */
-static void share_out(hl_layout *layout, size_t max_shared_bytes)
-{
-    size_t used = layout->frame_at;
-    if (layout->place == HL_IN_RELAYED)
-        used += layout->capacity.request;
-    if (layout->target.blocks == 1) {
-        if (layout->capacity.frame <= layout->mailbox_bytes && used + layout->capacity.frame <= max_shared_bytes) {
-            layout->place = HL_IN_SHARED;
-            used += hl_round_up(layout->capacity.frame, 128);
-        }
-        if (layout->capacity.arena && used + layout->capacity.arena <= max_shared_bytes) {
-            layout->arena_at = used;
-            used += layout->capacity.arena;
-        }
-    }
-    layout->shared_bytes = used;
-}
-
-static size_t capacity(size_t sample, size_t largest, size_t at_least)
+static size_t room_for(size_t sample, size_t largest, size_t at_least)
 {
     return hl_round_up(MAX(MAX(sample, largest), at_least), 16);
 }
@@ -179,15 +192,14 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
     HL_TRY(hl_layout_frame(layout, goal->sample, NULL, &sample));
     HL_TRY(hl_layout_frame(layout, goal->largest, NULL, &largest));
     layout->capacity = (hl_extent){
-        .request = capacity(sample.request, largest.request, goal->at_least.request),
-        .reply = capacity(sample.reply, largest.reply, goal->at_least.reply),
-        .frame = capacity(sample.frame, largest.frame, goal->at_least.frame),
-        .arena = capacity(sample.arena, largest.arena, goal->at_least.arena),
+        .request = room_for(sample.request, largest.request, goal->at_least.request),
+        .reply = room_for(sample.reply, largest.reply, goal->at_least.reply),
+        .frame = room_for(sample.frame, largest.frame, goal->at_least.frame),
+        .arena = room_for(sample.arena, largest.arena, goal->at_least.arena),
     };
     layout->capacity.frame = MAX(layout->capacity.frame, layout->capacity.request);
-    layout->frame_at = hl_round_up(HL_OWN_SHARED_BYTES + layout->code->shared_bytes, 128);
-    choose_transport(layout, &sample, goal->max_shared_bytes - MIN(layout->frame_at, goal->max_shared_bytes));
-    share_out(layout, goal->max_shared_bytes);
+    choose_places(layout, goal->max_shared_bytes);
+    choose_transport(layout, &sample);
     return HL_OK;
 }
 

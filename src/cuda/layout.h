@@ -34,6 +34,7 @@ typedef struct hl_layout {
     hl_extent capacity;
     int place;                               /* HL_IN_GLOBAL and so on */
     size_t frame_at, arena_at, shared_bytes; /* in shared memory; `arena_at` is 0 for a global arena */
+    size_t relay_bytes;
 
     /* See prelude/transport.h. A call whose frame is larger than `mailbox_bytes` goes by the copy engines. */
     int couriers, repliers, depth;

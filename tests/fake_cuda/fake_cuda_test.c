@@ -8,8 +8,13 @@
 
 #include <cmocka.h>
 
+#define DRIVER_CALLS(X)            \
+    HL_CUDA_CALLS(X)               \
+    X(cuLaunchCooperativeKernel, , \
+      (cu_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, cu_stream, void **))
+
 #define DECLARE(name, suffix, parameters) static cu_result(*name) parameters;
-HL_CUDA_CALLS(DECLARE)
+DRIVER_CALLS(DECLARE)
 HL_NVRTC_CALLS(DECLARE)
 
 #define OK(call) assert_int_equal(call, CU_SUCCESS)
@@ -27,7 +32,7 @@ static void load_libraries(void)
 #define LOAD(name, suffix, parameters) assert_non_null(name = dlsym(library, #name #suffix));
     assert_non_null(fake = fake_cuda_find());
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    HL_CUDA_CALLS(LOAD)
+    DRIVER_CALLS(LOAD)
     library = dlopen("libnvrtc.so.13", RTLD_NOW);
     HL_NVRTC_CALLS(LOAD)
 }

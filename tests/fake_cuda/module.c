@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_SHARED_ATTRIBUTE = 8, COOPERATIVE_ATTRIBUTE = 2, MAX_FUNCTIONS = 16 };
+enum { MAX_DYNAMIC_SHARED_ATTRIBUTE = 8, SHARED_PERCENT_ATTRIBUTE = 9, COOPERATIVE_ATTRIBUTE = 2, MAX_FUNCTIONS = 16 };
 
 typedef struct function {
     char name[64];
@@ -111,6 +111,8 @@ EXPORT CUresult cuFuncSetAttribute(function *entry, int attribute, int bytes)
 {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(is_function(entry), CUDA_ERROR_INVALID_HANDLE);
+    if (attribute == SHARED_PERCENT_ATTRIBUTE && bytes >= 0 && bytes <= 100)
+        return CUDA_SUCCESS;
     REQUIRE(attribute == MAX_DYNAMIC_SHARED_ATTRIBUTE, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(bytes >= 0 && bytes + static_shared_bytes(entry->module) <= MAX_SHARED, CUDA_ERROR_INVALID_VALUE);
     entry->max_dynamic_shared = bytes;

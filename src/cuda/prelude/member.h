@@ -15,8 +15,9 @@ struct hl_block_state {
 struct hl_member {
     const hl_launch *launch;
     char *shared;
-    bool faulted; /* this thread has failed a check */
-    bool failed;  /* what the last barrier said */
+    bool has_served; /* a call, since the launch */
+    bool faulted;    /* this thread has failed a check */
+    bool failed;     /* what the last barrier said */
 
     /* The first thread's record of the grid barrier: the next counter, and both as they stood when last complete. */
     hl_word32 parity;
@@ -31,13 +32,15 @@ struct hl_member {
 #define HL_ALIGNED(address) ((char *)__builtin_assume_aligned(address, 16))
 
 #define HL_INPUTS (HL_PLACE == HL_IN_GLOBAL ? hl_self->launch->frame : hl_self->shared + HL_FRAME_AT)
-#define HL_OUTPUTS (HL_PLACE == HL_IN_SHARED ? hl_self->shared + HL_FRAME_AT : hl_self->launch->frame)
+#define HL_OUTPUTS (HL_PLACE == HL_IN_SHARED || HL_PLACE == HL_IN_FIRST_BLOCK ? HL_INPUTS : hl_self->launch->frame)
 #define HL_HEADER(index) (((const hl_word *)HL_INPUTS)[index])
 
 #define HL_BITS(slot) HL_VALUE_##slot
 #define HL_DATA(slot) HL_ALIGNED(HL_VALUE_##slot)
 #define HL_BYTES(slot) HL_BYTES_##slot
 #define HL_SHARED HL_ALIGNED(hl_self->shared + HL_OWN_SHARED_BYTES)
+#define HL_KEPT HL_ALIGNED(hl_self->launch->kept)
+#define HL_FRESH (!hl_self->has_served)
 #define HL_ARENA HL_ALIGNED(HL_ARENA_AT ? hl_self->shared + HL_ARENA_AT : hl_self->launch->arena)
 
 HL_FUNCTION void hl_fault(hl_member *hl_self, int check)

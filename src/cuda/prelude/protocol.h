@@ -29,8 +29,9 @@
 
 /* Where a frame lives on the device. */
 #define HL_IN_GLOBAL 0
-#define HL_IN_SHARED 1  /* one block, and all of it in that block's shared memory */
-#define HL_IN_RELAYED 2 /* every block has a copy of the request in its shared memory; the rest is global */
+#define HL_IN_SHARED 1      /* one block, and all of it in that block's shared memory */
+#define HL_IN_RELAYED 2     /* every block has a copy of the request in its shared memory; the rest is global */
+#define HL_IN_FIRST_BLOCK 3 /* likewise, but the rest is in shared memory too, and only the first block uses it */
 
 /* The start of each block's shared memory is the kernel's own. */
 #define HL_OWN_SHARED_BYTES 128
@@ -57,7 +58,7 @@ typedef struct hl_control {
 /* The kernel's parameter begins with this, and goes on with the address of each bound array. */
 #define HL_LAUNCH_FIELDS(pointer)                                                       \
     pointer signals, request_flags, reply_flags, requests, replies; /* mapped */        \
-    pointer control, relay, frame, arena;                           /* on the device */ \
+    pointer control, relay, kept, frame, arena;                     /* on the device */ \
     unsigned long long lease_ns;
 
 #endif

@@ -21,10 +21,13 @@ HL_KERNEL void hl_main(const hl_launch launch)
         const hl_word outline = HL_HEADER(0);
         self.faulted = self.failed = false;
         hl_body(hl_self);
+        /* Slower blocks may still be reading a frame that they share. */
+        if (HL_FIRST_BLOCK_ANSWERS && HL_PLACE == HL_IN_GLOBAL)
+            hl_barrier(hl_self);
         hl_reply(hl_self, &term, outline);
         term.call++;
         term.turn_at = (term.turn_at + HL_EAGER_BYTES) % (HL_TURNS * HL_EAGER_BYTES);
-        term.has_served = true;
+        self.has_served = true;
     } while (launch.lease_ns);
 
     if (HL_LEADER) {

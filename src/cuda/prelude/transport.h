@@ -19,7 +19,6 @@ struct hl_term {
     hl_word32 relayed;   /* counts what the first block has passed on to the others */
     hl_word ends, looks; /* times: the end of the lease, and the leader's next look */
     hl_word stop;        /* as the leader read it at its last look, so that it never waits for the answer */
-    bool has_served;
 };
 
 HL_FUNCTION bool hl_has_blank(hl_pair pair)
@@ -124,12 +123,12 @@ HL_FUNCTION bool hl_watch(hl_member *hl_self, hl_term *term)
             column.store();
         if (HL_PLACE == HL_IN_GLOBAL && HL_BLOCK_THREAD == 0)
             HL_BLOCK_STATE->outline = column.held[0].low;
-        if (__builtin_expect(!hl_block_any(missing | (late & term->has_served)), 1))
+        if (__builtin_expect(!hl_block_any(missing | (late & hl_self->has_served)), 1))
             return true;
 
         term->looks = hl_nanoseconds() + HL_WATCH_NS;
         const bool begun = hl_block_any(HL_BLOCK_THREAD == 0 && column.held[0].low != HL_BLANK);
-        const bool may_end = HL_BLOCK_THREAD == 0 && hl_self->launch->lease_ns && (term->has_served || !begun);
+        const bool may_end = HL_BLOCK_THREAD == 0 && hl_self->launch->lease_ns && (hl_self->has_served || !begun);
         if (hl_block_any(may_end && (term->stop || hl_is_past(term->ends))))
             return false;
         hl_read_stop(hl_self, term);
@@ -204,7 +203,7 @@ HL_FUNCTION bool hl_collect(hl_member *hl_self, hl_term *term)
  * a barrier. It always sends the whole capacity, so an old word is never more than one count behind. */
 HL_FUNCTION void hl_relay(hl_member *hl_self, hl_term *term)
 {
-    const int count = HL_PLACE == HL_IN_RELAYED ? HL_REQUEST_CAPACITY / 8 : 1;
+    const int count = HL_BLOCKS > 1 && HL_PLACE != HL_IN_GLOBAL ? HL_REQUEST_CAPACITY / 8 : 1;
     const int rows = (count + HL_THREADS - 1) / HL_THREADS;
     const hl_word stamp = (hl_word)++term->relayed << 32;
     hl_pair *relay = (hl_pair *)hl_self->launch->relay + HL_BLOCK_THREAD;
