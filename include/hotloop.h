@@ -152,6 +152,9 @@ HL_API hl_status hl_kernel_call(hl_kernel *kernel, const hl_arg *args, size_t co
 HL_API hl_status hl_kernel_submit(hl_kernel *kernel, const hl_arg *args, size_t count);
 HL_API hl_status hl_kernel_wait(hl_kernel *kernel, void *result);
 
+/* Gives up the cores or multiprocessors that a kernel keeps busy between calls. The next call takes them again. */
+HL_API hl_status hl_kernel_rest(hl_kernel *kernel);
+
 /* The typed entry of a prepared kernel. Cast it to `hl_status (*)(hl_kernel *, unbound parameters...)`, with a last
  * parameter `T *result` if the function returns T. It holds, for clones too, until another parameter is bound. */
 typedef void (*hl_entry)(void);

@@ -63,16 +63,21 @@ bool hl_expression_reads(const ir_expr *e, int slot)
     return false;
 }
 
+bool hl_array_depends_on(const hl_unit_param *array, int slot)
+{
+    for (int axis = 0; axis < array->about.rank; axis++)
+        if (hl_expression_reads(array->dims[axis], slot))
+            return true;
+    return false;
+}
+
 /* Ends the error with the numbers that gave an array its size. */
 __attribute__((cold)) static hl_status blame_numbers(const hl_unit *unit, int slot, const hl_value *values)
 {
     const hl_unit_param *array = &unit->params[slot];
     const char *separator = ", with";
     for (int number = 0; number < unit->param_count; number++) {
-        bool read = false;
-        for (int axis = 0; axis < array->about.rank; axis++)
-            read |= hl_expression_reads(array->dims[axis], number);
-        if (!read)
+        if (!hl_array_depends_on(array, number))
             continue;
         const hl_param *about = &unit->params[number].about;
         const bool negative = about->type != HL_U64 && (int64_t)values[number].bits < 0;

@@ -32,4 +32,7 @@ hl_status hl_array_dimension(const hl_unit *unit, int slot, int axis, const hl_v
 /* Whether `e` reads the number or the size in `slot`. */
 bool hl_expression_reads(const ir_expr *e, int slot);
 
+/* Whether some dimension of `array` does. */
+bool hl_array_depends_on(const hl_unit_param *array, int slot);
+
 #endif

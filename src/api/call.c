@@ -15,7 +15,7 @@ static inline void take_number(hl_kernel *kernel, int slot, uint64_t bits)
     if (kernel->given[slot].bits == bits)
         return;
     kernel->given[slot].bits = kernel->values[slot].bits = bits;
-    if (hl_type_is_integer(kernel->params[slot].about.type))
+    if (kernel->operands[slot].gives_size)
         kernel->changes |= HL_RESIZED;
 }
 

@@ -12,9 +12,6 @@
 /* A later route takes more of the machine, and has to be this much faster to be worth it. */
 #define WORTHWHILE 0.95
 
-/* On a small call `threads` is `serial` and a few nanoseconds, which is cheap where large calls are to come. */
-#define THREADS_ALLOWANCE_US 0.1
-
 static hl_status start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner)
 {
     const hl_status status = hl_runner_start(kernel, variant, route, runner);
@@ -38,11 +35,11 @@ static bool is_parallel(const hl_kernel *kernel, const hl_variant *variant)
     return kernel->source->inputs != NULL;
 }
 
-static bool can_be_timed(const hl_kernel *kernel)
+static bool can_be_timed(const hl_kernel *kernel, const hl_variant *variant)
 {
     for (int i = 0; i < kernel->unbound_array_count; i++) {
         const int slot = kernel->arrays[i];
-        if (kernel->operands[slot].length_is_guessed && kernel->given[slot].data)
+        if (variant->lengths[slot].guessed && kernel->given[slot].data)
             return false;
     }
     return !kernel->source->function.has_effects;
@@ -74,11 +71,15 @@ static const char *why_not_try(const hl_kernel *kernel, const hl_variant *varian
 
 static bool wins(const hl_kernel *kernel, hl_route route, double best_us)
 {
-    const double us = kernel->reports[route].median_us;
-    if (route == HL_ROUTE_THREADS && (us == 0 || best_us == 0))
-        return true;
-    if (route == HL_ROUTE_THREADS && expects_larger(kernel))
-        return us < best_us + THREADS_ALLOWANCE_US;
+    const hl_route_report *report = &kernel->reports[route], *serial = &kernel->reports[HL_ROUTE_SERIAL];
+    const double us = report->median_us;
+    if (route == HL_ROUTE_THREADS) {
+        /* With a team of one it is `serial` and a few nanoseconds, which is cheap where larger calls are to come. */
+        if (report->shape && serial->shape && strcmp(report->shape, serial->shape) == 0)
+            return expects_larger(kernel);
+        if (us == 0 || best_us == 0)
+            return true;
+    }
     return us > 0 && us < best_us * WORTHWHILE;
 }
 
@@ -125,7 +126,7 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
     const hl_options *options = &kernel->source->options;
     if (options->route != HL_ROUTE_AUTO)
         return start(kernel, variant, options->route, &variant->runner);
-    if (options->reference || !can_be_timed(kernel)) {
+    if (options->reference || !can_be_timed(kernel, variant)) {
         if (kernel->former_route != HL_ROUTE_AUTO &&
             start(kernel, variant, kernel->former_route, &variant->runner) == HL_OK)
             return HL_OK;

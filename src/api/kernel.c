@@ -188,6 +188,14 @@ hl_status hl_kernel_clone(hl_kernel *kernel, hl_kernel **clone)
     return hl_kernel_leave(kernel, create(kernel->source, kernel, clone));
 }
 
+hl_status hl_kernel_rest(hl_kernel *kernel)
+{
+    HL_TRY(hl_kernel_enter(kernel));
+    if (kernel->active)
+        hl_runner_rest(&kernel->active->runner);
+    return hl_kernel_leave(kernel, HL_OK);
+}
+
 const hl_function *hl_kernel_function(const hl_kernel *kernel)
 {
     return kernel ? &kernel->source->function : NULL;

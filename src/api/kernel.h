@@ -15,9 +15,8 @@ typedef struct hl_operand {
     hl_binding *binding; /* bound memory, unless it is NULL */
     void *element;       /* an unbound struct or complex number, or the result */
 
-    uint64_t reached;       /* its bytes, trimmed for `hl_kernel.trimmed_for` */
-    bool length_is_guessed; /* nothing but `largest` tells how long it is */
-    hl_value largest;       /* a number, or a size, in the largest call to expect */
+    bool gives_size;  /* a number that some dimension or `reach` depends on */
+    hl_value largest; /* a number, or a size, in the largest call to expect */
 } hl_operand;
 
 typedef struct hl_variant hl_variant;
@@ -46,10 +45,10 @@ struct hl_kernel {
     int unbound_array_count;
     uint64_t signature; /* stands for `unbound` */
 
-    hl_variant *variants; /* the last to be used first */
-    hl_variant *plain;    /* for no NULLs and no overlaps */
-    hl_variant *active;   /* the one whose route has the latest state */
-    const hl_variant *trimmed_for;
+    hl_variant *variants;  /* the last to be used first */
+    hl_variant *plain;     /* for no NULLs and no overlaps */
+    hl_variant *active;    /* the one whose route has the latest state */
+    uint64_t measurements; /* how often sizes have been worked out */
 
     hl_route route;     /* HL_ROUTE_AUTO until it is prepared */
     hl_route cpu_route; /* for the variants that `route` declines */

@@ -14,7 +14,7 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 
 hl_status hl_layout_measure(hl_kernel *kernel)
 {
-    kernel->trimmed_for = NULL;
+    kernel->measurements++;
     for (int i = 0; i < kernel->array_count; i++) {
         const int slot = kernel->arrays[i];
         HL_TRY(hl_array_measure(kernel->source->unit, slot, &kernel->operands[slot].shape, kernel->given,
@@ -34,46 +34,42 @@ static bool evaluate_reach(const hl_slot *slot, const hl_value *values, uint64_t
     return true;
 }
 
-static hl_status trim_bare_pointer(hl_kernel *kernel, const hl_program *program, int slot)
+static hl_status trim_bare_pointer(const hl_kernel *kernel, const hl_program *program, int slot, hl_length *length)
 {
-    hl_operand *operand = &kernel->operands[slot];
     uint64_t reach = UINT64_MAX;
     const bool exact =
         program && evaluate_reach(&program->slots[slot], kernel->given, &reach) && program->slots[slot].reach_is_exact;
-    if (operand->reached == HL_UNKNOWN_BYTES) {
-        operand->length_is_guessed = !exact;
-        operand->reached = exact ? reach : operand->largest.bytes;
-    }
+    if (length->bytes == HL_UNKNOWN_BYTES)
+        *length = (hl_length){.bytes = exact ? reach : kernel->operands[slot].largest.bytes, .guessed = !exact};
     /* With checks, the kernel itself says so, and at which line. */
-    if (exact && reach > operand->reached && !program->checked)
+    if (exact && reach > length->bytes && !program->checked)
         return hl_fail(HL_ERROR_ARGUMENT, "'%s' has %" PRIu64 " bytes, and %s uses %" PRIu64,
-                       kernel->params[slot].about.name, operand->reached, program->unit->name, reach);
-    operand->reached = smaller(operand->reached, reach);
+                       kernel->params[slot].about.name, length->bytes, program->unit->name, reach);
+    length->bytes = smaller(length->bytes, reach);
     return HL_OK;
 }
 
-static hl_status trim(hl_kernel *kernel, const hl_variant *variant)
+static inline hl_status trim(const hl_kernel *kernel, hl_variant *variant)
 {
-    kernel->trimmed_for = NULL;
+    if (variant->measurement == kernel->measurements)
+        return HL_OK;
     for (int i = 0; i < kernel->array_count; i++) {
         const int slot = kernel->arrays[i];
-        kernel->operands[slot].reached = kernel->given[slot].bytes;
-        kernel->operands[slot].length_is_guessed = false;
+        variant->lengths[slot] = (hl_length){.bytes = kernel->given[slot].bytes};
         if (!kernel->params[slot].dims[0])
-            HL_TRY(trim_bare_pointer(kernel, variant->program, slot));
+            HL_TRY(trim_bare_pointer(kernel, variant->program, slot, &variant->lengths[slot]));
     }
-    kernel->trimmed_for = variant;
+    variant->measurement = kernel->measurements;
     return HL_OK;
 }
 
-static inline hl_status fill_values(hl_kernel *kernel, const hl_variant *variant)
+static inline hl_status fill_values(hl_kernel *kernel, hl_variant *variant)
 {
-    if (kernel->trimmed_for != variant)
-        HL_TRY(trim(kernel, variant));
+    HL_TRY(trim(kernel, variant));
     for (int i = 0; i < kernel->array_count; i++) {
         const int slot = kernel->arrays[i];
         void *data = kernel->given[slot].data;
-        kernel->values[slot] = (hl_value){.data = data, .bytes = data ? kernel->operands[slot].reached : 0};
+        kernel->values[slot] = (hl_value){.data = data, .bytes = data ? variant->lengths[slot].bytes : 0};
     }
     return HL_OK;
 }
@@ -95,7 +91,7 @@ static void assume_bindings(hl_kernel *kernel)
 static bool null_matters(const hl_kernel *kernel, int slot)
 {
     const hl_program *program = kernel->plain->program;
-    return program && (program->slots[slot].compared || kernel->operands[slot].reached > 0);
+    return program && (program->slots[slot].compared || kernel->plain->lengths[slot].bytes > 0);
 }
 
 static void assume_nulls(hl_kernel *kernel)
@@ -199,7 +195,8 @@ static bool align_groups(hl_kernel *kernel)
 
 static hl_status arrange_groups(hl_kernel *kernel, hl_variant **variant)
 {
-    find_conflicts(kernel, (*variant)->program, true);
+    const hl_program *apart = (*variant)->program;
+    find_conflicts(kernel, apart, true);
     cover_groups(kernel);
     const bool misaligned = align_groups(kernel);
     for (int slot = 0; slot < kernel->param_count; slot++)
@@ -209,10 +206,19 @@ static hl_status arrange_groups(hl_kernel *kernel, hl_variant **variant)
     if (!(*variant)->program)
         return HL_OK;
 
-    HL_TRY(fill_values(kernel, *variant));
+    /* Overlaps were found with the lengths so far. Only code that compares addresses can go further than those. */
+    bool compares = false;
     for (int slot = 0; slot < kernel->param_count; slot++)
+        compares |= kernel->assumptions[slot].group && apart->slots[slot].compared;
+    HL_TRY(trim(kernel, *variant));
+    for (int i = 0; i < kernel->array_count; i++) {
+        const int slot = kernel->arrays[i];
+        hl_value *value = &kernel->values[slot];
         if (kernel->assumptions[slot].group)
-            kernel->values[slot].bits = offset_in_group(kernel, slot);
+            value->bits = offset_in_group(kernel, slot);
+        else if (value->data && (compares || (*variant)->lengths[slot].bytes < value->bytes))
+            value->bytes = (*variant)->lengths[slot].bytes;
+    }
     return HL_OK;
 }
 

@@ -52,14 +52,29 @@ static hl_status build_program(const hl_kernel *kernel, hl_specialised *made)
 
 /* ---- The list ---- */
 
+static void note_sizing_numbers(hl_kernel *kernel, const hl_program *program)
+{
+    for (int i = 0; i < kernel->array_count; i++) {
+        const int array = kernel->arrays[i];
+        for (int slot = 0; slot < kernel->param_count; slot++)
+            kernel->operands[slot].gives_size |= hl_array_depends_on(&kernel->params[array], slot) ||
+                                                 (program && hl_expression_reads(program->slots[array].reach, slot));
+    }
+}
+
 /* Takes over one reference to `specialised`. */
 static hl_status add_variant(hl_kernel *kernel, hl_specialised *specialised, hl_variant **variant)
 {
-    hl_variant *made = hl_memory_zeroed(sizeof *made + hl_most_slots(kernel) * sizeof(hl_value));
-    if (!made) {
+    hl_variant *made = hl_memory_zeroed(sizeof *made + (size_t)kernel->param_count * sizeof(hl_length));
+    hl_value *sample = hl_memory_zeroed(hl_most_slots(kernel) * sizeof *sample);
+    if (!made || !sample) {
+        free(made);
+        free(sample);
         release_specialised(kernel->source, specialised);
         return HL_ERROR_MEMORY;
     }
+    note_sizing_numbers(kernel, specialised->program);
+    made->sample = sample;
     made->specialised = specialised;
     made->program = specialised->program;
     made->next = kernel->variants;
@@ -73,8 +88,8 @@ static void remove_variant(hl_kernel *kernel, hl_variant **link)
     *link = variant->next;
     hl_runner_stop(&variant->runner);
     release_specialised(kernel->source, variant->specialised);
+    free(variant->sample);
     free(variant);
-    kernel->trimmed_for = NULL;
 }
 
 static void make_room(hl_kernel *kernel)

@@ -20,12 +20,20 @@ typedef struct hl_runner {
     hl_route route;
 } hl_runner;
 
+/* How much of an array a variant uses. */
+typedef struct hl_length {
+    uint64_t bytes;
+    bool guessed; /* nothing but the prepared length says that the array is this long */
+} hl_length;
+
 struct hl_variant {
     hl_runner runner;
     const hl_program *program;
     hl_specialised *specialised;
     hl_variant *next;
-    hl_value sample[]; /* the call that it is prepared for */
+    hl_value *sample;     /* the call that it is prepared for */
+    uint64_t measurement; /* which of the kernel's its lengths follow */
+    hl_length lengths[];  /* for each parameter */
 };
 
 /* Groups have at least two members, so this is enough slots for any variant. */

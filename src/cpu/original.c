@@ -110,7 +110,6 @@ static int survey_library(struct dl_phdr_info *library, size_t size, void *conte
          segment++) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
         const char *start = (const char *)(library->dlpi_addr + segment->p_vaddr);
         s->hash = XXH3_64bits_withSeed(start, segment->p_filesz, s->hash);
         for (size_t at = segment->p_filesz; s->with_zeroed && at < segment->p_memsz; at++)

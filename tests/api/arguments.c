@@ -194,6 +194,7 @@ TEST(null_handles_are_errors)
     assert_fails(hl_kernel_wait(NULL, NULL), HL_ERROR_USAGE, NULL);
     assert_fails(hl_kernel_entry(NULL, &entry), HL_ERROR_USAGE, NULL);
     assert_fails(hl_kernel_infer(NULL, NULL), HL_ERROR_USAGE, NULL);
+    assert_fails(hl_kernel_rest(NULL), HL_ERROR_USAGE, NULL);
     hl_kernel_close(NULL);
 }
 

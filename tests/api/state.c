@@ -37,6 +37,7 @@ TEST(state_persists_and_preparing_does_not_advance_it)
     assert_ok(hl_kernel_prepare(kernel, ARGS(INTS(x), INTS(y)), NULL));
     assert_total(kernel, 100, 200);
     assert_step(kernel, 101, 202);
+    assert_ok(hl_kernel_rest(kernel));
     assert_step(kernel, 102, 204);
     assert_ok(hl_kernel_prepare(kernel, ARGS(INTS(x), INTS(y)), NULL));
     assert_step(kernel, 103, 206);
