@@ -5,6 +5,8 @@
 /* A struct that was passed by value and is never changed is read where it is, unless it is this small. */
 enum { MAX_COPIED_ARGUMENT = 256 };
 
+enum { STEPS_PER_CALL = 32 };
+
 value *fe_arguments(front *c, const expr *call)
 {
     value *values = HL_NEW(c->heap, value, call->argument_count);
@@ -66,6 +68,7 @@ value fe_inline(front *c, symbol *function, const value *arguments, size_t count
     if (count < p->params.count)
         fe_decline(c, "a call has the wrong number of arguments");
     fe_read_function(c, function);
+    fe_spend(c, STEPS_PER_CALL + 2 * p->params.count);
 
     const token *at = c->at;
     frame *caller = c->out->frame, *callee = c->out->frame = HL_NEW(c->heap, frame, 1);

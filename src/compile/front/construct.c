@@ -40,7 +40,11 @@ static void lower_loops(front *c, construct *k)
     if (!k->why_serial) {
         k->shared = binds_to_team && has_whole_team(c);
         k->simd = !d->not_simd && ((d->parts & OMP_SIMD) || ((d->parts & OMP_LOOP) && !k->shared));
-        k->why_serial = binds_to_team && !c->out->around.region ? "it is outside any parallel region" : d->not_simd;
+        k->why_serial = d->not_simd;
+        if (binds_to_team && !c->out->around.region)
+            k->why_serial = "it is outside any parallel region";
+        else if ((d->parts & OMP_LOOPS) == OMP_DISTRIBUTE && !binds_to_team)
+            k->why_serial = "`distribute` is only shared out where it is all that its `teams` does";
     }
     fe_lower_nest(c, k);
 }
@@ -122,7 +126,10 @@ static void lower_construct(front *c, construct k, const expr *condition)
         shape.value = condition ? fe_without_loads(c, fe_test(c, condition)) : NULL;
         shape.reductions = k.why_serial || (d->parts & OMP_LOOPS) ? NULL : fe_lower_reductions(c, &k);
         k.made_outside = k.rebound.count;
-        c->out->around = (surroundings){.region = fe_emit(c, shape), .in_critical = around.in_critical};
+        ir_stmt *region = fe_emit(c, shape);
+        c->out->around = (surroundings){.region = region,
+                                        .outermost_region = around.region ? around.outermost_region : region,
+                                        .in_critical = around.in_critical};
         fe_divert(c, &c->out->around.region->body);
     } else if (condition) {
         fe_discard(c, condition);
@@ -157,6 +164,10 @@ void fe_lower_directive(front *c, const stmt *s)
     const construct k = {
         .directive = d, .body = s->body, .why_serial = d->serial ? d->serial : fe_reduction_problem(c, d)};
     fe_note_maps(c, d);
+    /* `atomic` and `flush` concern every thread, not just the innermost team. */
+    ir_stmt *outermost = c->out->around.outermost_region;
+    if (d->serial && (d->parts & (OMP_ATOMIC | OMP_STANDALONE)) && outermost && !outermost->text)
+        outermost->text = d->serial;
     if (d->parts & OMP_STANDALONE) {
         if (d->serial)
             fe_serialize(c, d->serial);

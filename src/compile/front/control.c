@@ -33,6 +33,10 @@ void fe_predeclare_survivors(front *c, stmt *const *items, size_t count)
 
 static void lower_if(front *c, const stmt *s)
 {
+    if (s->body->entered || (s->otherwise && s->otherwise->entered)) {
+        fe_lower_by_search(c, (stmt *const *)&s, 1);
+        return;
+    }
     if (s->otherwise && !fe_is_branching(s->value)) {
         const ir_expr *test = fe_test(c, s->value);
         if (test->op == IR_CONSTANT) {

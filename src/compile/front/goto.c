@@ -167,13 +167,13 @@ static void predeclare_within(front *c, const stmt *s, bool searched)
 
 void fe_lower_by_search(front *c, stmt *const *items, size_t count)
 {
-    const bool lone_switch = count == 1 && items[0]->kind == S_SWITCH;
+    const bool self_contained = count == 1 && !items[0]->entered;
     frame *here = c->out->frame;
     search s = {.wanted = fe_declare(c, IR_I32, NULL, ir_int(c->f, IR_I32, NOT_SEARCHING)), .outer = here->search};
     s.first_label = INT32_MAX;
     for (size_t i = 0; i < count; i++) {
-        predeclare_within(c, items[i], lone_switch || items[i]->entered);
-        if ((lone_switch || items[i]->entered) && items[i]->first_label < s.first_label)
+        predeclare_within(c, items[i], self_contained || items[i]->entered);
+        if ((self_contained || items[i]->entered) && items[i]->first_label < s.first_label)
             s.first_label = items[i]->first_label;
     }
     s.end_label = items[count - 1]->end_label;
@@ -183,7 +183,7 @@ void fe_lower_by_search(front *c, stmt *const *items, size_t count)
     fe_open(c, &round, IR_LOOP);
     round.target->implicit = true;
     fe_open(c, &s.again, IR_BLOCK);
-    if (lone_switch)
+    if (self_contained)
         search_statement(c, items[0]);
     else
         search_items(c, items, count);
@@ -294,6 +294,10 @@ static void lower_span(front *c, layout *plan, const span *s)
     jump loop, block, **target = s->loops ? &s->label->backward : &s->label->forward;
     fe_descend(c);
     fe_predeclare_survivors(c, plan->items.at + s->first, s->end - s->first);
+    /* A jump inside the loop may skip a declaration, which then keeps its value from the round before. */
+    if (s->loops && plan->next < plan->count && plan->spans[plan->next].first < s->end)
+        for (size_t i = s->first; i < s->end; i++)
+            predeclare_within(c, plan->items.at[i], false);
     if (s->loops) {
         fe_move_to(c, s->label->at);
         fe_open(c, &loop, IR_LOOP);

@@ -160,13 +160,15 @@ static const ir_expr *first_value(front *c, candidate *loop, bool take)
         const bool sets = s->var == loop->counter && s->value;
         if (sets && !s->next) {
             const ir_expr *first = s->value;
-            if (take && s->kind == IR_DECLARE)
+            if (take && s->kind == IR_DECLARE) {
                 s->value = NULL;
-            else if (take)
-                *(before ? &before->next : &loop->start.first) = NULL, loop->start.last = before;
+            } else if (take) {
+                *(before ? &before->next : &loop->start.first) = NULL;
+                loop->start.last = before;
+            }
             return first;
         }
-        if (sets || s->body.first)
+        if (sets || s->body.first || s->otherwise.first)
             constant = sets && s->value->op == IR_CONSTANT ? s->value : NULL;
         before = s;
     }

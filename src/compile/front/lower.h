@@ -49,7 +49,7 @@ typedef struct var_facts {
 
 /* The OpenMP constructs around the code that is being lowered. */
 typedef struct surroundings {
-    ir_stmt *region, *simd_loop;
+    ir_stmt *region, *outermost_region, *simd_loop;
     bool in_part_of_team; /* inside a shared loop, `single`, `master` or `critical` */
     bool in_critical;
 } surroundings;

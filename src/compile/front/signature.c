@@ -103,7 +103,7 @@ static void bind_lengths(front *c, const prototype *p)
 {
     for (size_t i = 0; i < p->params.count; i++) {
         const type *t = p->params.at[i]->type;
-        if (!fe_is_real(t))
+        if (!fe_is_real(t) || t->kind == TYPE_LONG_DOUBLE)
             continue;
         const ir_expr *number = ir_build(c->f, (ir_expr){.op = IR_ARGUMENT, .type = fe_ir_type(c, t), .slot = (int)i});
         fe_bind(c, p->params.at[i], (location){.type = fe_unqualified(c, t), .fixed = {t, number}});

@@ -31,7 +31,7 @@ static bool is_plainly_constant(const initializer *init)
 {
     for (size_t i = 0; i < init->pieces.count; i++) {
         const expr *e = init->pieces.at[i].value;
-        if (e && e->kind != E_CONSTANT && (e->kind != E_STRING))
+        if (e && e->kind != E_CONSTANT && e->kind != E_STRING)
             return false;
     }
     return true;
@@ -56,7 +56,10 @@ static void write_piece(front *c, char *bytes, const piece *p)
 {
     const size_t size = fe_size(c, p->type);
     if (!p->value || p->value->kind == E_STRING) {
-        p->value ? memcpy(bytes, p->value->bytes, size) : memset(bytes, 0, size);
+        if (p->value)
+            memcpy(bytes, p->value->bytes, size);
+        else
+            memset(bytes, 0, size);
         return;
     }
     const value v = constant_value(c, p->value);
@@ -226,11 +229,12 @@ static location global_slot(front *c, const symbol *s)
     hl_unit_param param = {.about.name = s->name ? fe_keep_name(c, s->name) : "literal", .role = HL_ROLE_GLOBAL};
     if (c->out->signature_only || !fe_describe_object(c, s->type, &param))
         fe_decline(c, "uses the global %s, which holds pointers or types that cannot be passed", param.about.name);
+    const size_t size = fe_size(c, s->type);
     const type *t = s->type;
     for (int i = 0; i < param.about.rank; i++, t = t->base)
         param.dims[i] = fe_long(c, t->length);
     if (fe_element(s->type) != t)
-        param.dims[0] = fe_long(c, (int64_t)(fe_size(c, s->type) / param.about.element_size));
+        param.dims[0] = fe_long(c, (int64_t)(size / param.about.element_size));
     if (!is_all_zeros(s->initial))
         param.initial = image_of(c, s->type, s->initial);
     param.in_memory |= s->assigned || s->address_taken;
