@@ -17,6 +17,11 @@ bool argument_is_number(const argument *arg)
     return arg->param.rank == 0 && arg->param.type != HL_STRUCT && !type_is_complex(arg->param.type);
 }
 
+bool argument_is_read(const argument *arg)
+{
+    return arg->origin != FROM_NULL && (arg->param.direction == HL_IN || arg->param.direction == HL_INOUT);
+}
+
 bool argument_is_written(const argument *arg)
 {
     return arg->param.rank && arg->origin != FROM_NULL &&

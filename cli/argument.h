@@ -26,6 +26,7 @@ bool argument_read(argument *arg, size_t calls);
 bool argument_fill(argument *arg, size_t calls, uint64_t seed);
 
 bool argument_is_number(const argument *arg);
+bool argument_is_read(const argument *arg);
 bool argument_is_written(const argument *arg);
 
 /* As the library takes it for that call; HL_NONE if it is not known yet. */

@@ -127,7 +127,7 @@ static bool verdict(const bench *contest)
             return FAIL(STATUS_FAILED, "%s was not timed: %s", hl_route_name(row->route), row->fault);
     for (const entrant *row = contest->entrants; row < end; row++)
         if (row->declined && contest->task->options->route_count)
-            return FAIL(STATUS_DECLINED, "%s", row->declined);
+            return fail_declined(row->route, row->declined);
     return true;
 }
 

@@ -41,7 +41,7 @@ static const char *bar(double fraction)
 static void print_heading(const job *task, FILE *out)
 {
     const char *numbers = "", *traffic = "";
-    size_t in = 0, back = task->result.data ? task->result.element_size : 0, bound = 0;
+    size_t in = 0, back = task->result.data ? task->result.element_size : 0, bound = 0, inputs = 0;
     for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++) {
         size_t bytes = arg->values.data ? array_bytes(&arg->values) : 0;
         if (argument_is_number(arg))
@@ -50,7 +50,8 @@ static void print_heading(const job *task, FILE *out)
             bound += bytes;
             continue;
         }
-        in += arg->param.direction == HL_IN || arg->param.direction == HL_INOUT ? bytes : 0;
+        in += argument_is_read(arg) ? bytes : 0;
+        inputs += argument_is_read(arg) && arg->param.rank;
         back += argument_is_written(arg) ? bytes : 0;
     }
     if (bound)
@@ -58,6 +59,8 @@ static void print_heading(const job *task, FILE *out)
     double rate = task->options->rate_hz;
     fprintf(out, "%s(%s): %s in, %s out%s; %s\n", task->function->name, numbers, text_bytes(in), text_bytes(back),
             traffic, rate > 0 ? text_format("%g calls a second", rate) : "calls back to back");
+    if (!bound && inputs > 1)
+        fputs("Every array goes in on each call. Name any that stay the same, such as weights, in --bind.\n", out);
     if (task->function->fallback)
         fprintf(out, "It runs on the CPU from the original file: %s\n", task->function->fallback);
     if (task->function->has_effects)

@@ -73,7 +73,7 @@ static void renew_inputs(bench *contest)
     for (size_t i = 0; i < contest->task->count; i++) {
         argument *arg = &contest->task->arguments[i];
         const array *original = &contest->originals[i];
-        if (!original->data || (arg->param.direction != HL_IN && arg->param.direction != HL_INOUT))
+        if (!original->data || !argument_is_read(arg))
             continue;
         memcpy(arg->values.data, original->data, array_bytes(original));
         if (!arg->param.steers)

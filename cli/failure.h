@@ -14,6 +14,11 @@ exit_status failure_status(void);
 /* The arguments may include failure_message(), to add to it. */
 #define FAIL(status, ...) (failure_set(status, __VA_ARGS__), false)
 
+static inline bool fail_declined(hl_route route, const char *reason)
+{
+    return FAIL(STATUS_DECLINED, "%s does not apply: %s", hl_route_name(route), reason);
+}
+
 static inline bool succeeded(hl_status status)
 {
     if (status != HL_OK)

@@ -96,9 +96,9 @@ static const char *request(const job *task, const argument *arg, bool sized)
         return text_format("%s=FILE.npy or %s=%s:LENGTH (%s array, whose length is not known)", name, name,
                            arg->origin == FROM_ZEROS ? "zeros" : "random", type);
     if (task->options->command != COMMAND_RUN)
-        return text_format("%s=FILE.npy (%s array that may reach a subscript, a loop bound or a divisor, so random "
-                           "values will not do)",
-                           name, type);
+        return text_format("%s=FILE.npy (%s array that may reach a subscript, a loop bound or a divisor), "
+                           "or %s=random%s if 0 to 100 will do",
+                           name, type, name, length);
     if (arg->param.direction == HL_INOUT)
         return text_format("%s=FILE.npy or %s=zeros%s (%s array that is written, but whose first contents may matter)",
                            name, name, length, type);
@@ -211,7 +211,8 @@ bool job_open(const options *parsed, hl_route route, job *opened)
     hl_options library = parsed->library;
     library.route = route;
     if (!succeeded(hl_kernel_open(parsed->file, &library, &opened->kernel)))
-        return false;
+        return failure_status() == STATUS_USAGE && !library.function &&
+               FAIL(STATUS_USAGE, "%s (see --function)", failure_message());
     const hl_function *function = opened->function = hl_kernel_function(opened->kernel);
     opened->arguments = kept_allocate(function->param_count + function->global_count, sizeof *opened->arguments);
     opened->args = kept_allocate(function->param_count, sizeof *opened->args);

@@ -36,3 +36,16 @@ json_t *time_to_json(double microseconds)
 {
     return microseconds > 0 ? json_real(round(microseconds * 1e3) / 1e3) : json_null();
 }
+
+char *json_to_text(const json_t *json)
+{
+    /* 15 digits print 0.1 as 0.1; 17 are for when those would lose something. */
+    char *text = json_dumps(json, JSON_REAL_PRECISION(DBL_DIG));
+    json_t *again = text ? json_loads(text, 0, NULL) : NULL;
+    bool exact = json_equal(json, again);
+    json_decref(again);
+    if (exact)
+        return text;
+    free(text);
+    return json_dumps(json, JSON_REAL_PRECISION(DBL_DECIMAL_DIG));
+}

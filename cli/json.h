@@ -17,4 +17,7 @@ json_t *shape_to_json(const array *values);
 /* null for a time of 0, which was not measured. */
 json_t *time_to_json(double microseconds);
 
+/* One line, which the caller frees, or NULL without memory. */
+char *json_to_text(const json_t *json);
+
 #endif

@@ -20,6 +20,8 @@ static bool perform(const options *parsed, json_t *json)
         json_object_set_new(json, "function", text_to_json(task.function->name));
     ok = ok && commands[parsed->command](&task, json ? NULL : stdout, json);
     job_close(&task);
+    if (!ok && failure_status() == STATUS_DECLINED && parsed->command != COMMAND_BENCH)
+        return fail_declined(parsed->library.route, failure_message());
     return ok;
 }
 
@@ -43,7 +45,7 @@ static bool perform_as_json(const options *parsed, bool understood)
     bool ok = understood && perform(parsed, json);
     if (!ok)
         json_object_set_new(json, "error", text_to_json(failure_message()));
-    char *text = json_dumps(json, 0);
+    char *text = json_to_text(json);
     if ((!text || dprintf(descriptor, "%s\n", text) < 0) && ok)
         ok = cannot_print();
     free(text);

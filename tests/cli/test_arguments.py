@@ -42,12 +42,18 @@ class Usage(CommandTest):
 
     def test_a_route_that_does_not_apply_is_status_3(self):
         done = self.hotloop("run", *kernel("loops", "fibonacci"), "n=5", "--route", "resident", status=3)
-        self.assertIn("recursive", done.stderr)
+        self.assertRegex(done.stderr, "resident does not apply: .*recursive")
 
     def test_json_is_alone_on_standard_output(self):
         done = self.hotloop("run", *OUTSIDE, "value=20", "--json")
         self.assertRegex(done.stdout, r'^\{.*"return": 41.*\}\n$')
         self.assertEqual(done.stderr, "value is 20\n")
+
+    def test_json_numbers_are_short_and_exact(self):
+        for value in ("0.1", "0.30000000000000004"):
+            done = self.hotloop("run", *kernel("arrays", "same"), f"value={value}", "--json")
+            self.assertIn(f'"return": {value}}}', done.stdout)
+        self.assertEqual(self.json("run", *kernel("arrays", "same"), "value=-inf")["return"], "-inf")
 
     def test_json_holds_failures(self):
         self.assertIn("gain", self.json("run", *SCALE, status=2, samples=X)["error"])

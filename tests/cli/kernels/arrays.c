@@ -72,6 +72,11 @@ void mark(const int at[1], int *y)
     y[at[0]] = 1;
 }
 
+double same(double value)
+{
+    return value;
+}
+
 uint64_t echo(uint64_t word, int8_t small, bool negate, float real, double *wide)
 {
     *wide = negate ? -real : real;
