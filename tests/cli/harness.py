@@ -36,6 +36,7 @@ class CommandTest(unittest.TestCase):
             [HOTLOOP, *words], capture_output=True, text=True, errors="replace", cwd=self.folder, env=env
         )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        self.assertNotIn("Sanitizer", done.stderr)  # its exit status is 1, like an expected failure
         return done
 
     def json(self, *words, **arrays):
