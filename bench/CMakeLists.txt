@@ -1,6 +1,6 @@
 # The parts that latency.py and compare.py load. Nothing here is tuned to the CPU that builds it.
-add_library(bench_timer MODULE EXCLUDE_FROM_ALL timer.c route.c)
-add_executable(bench_startup EXCLUDE_FROM_ALL startup.c)
+add_library(bench_timer MODULE timer.c route.c)
+add_executable(bench_startup startup.c)
 foreach(part bench_timer bench_startup)
     target_include_directories(${part} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_options(${part} PRIVATE -O3)
