@@ -55,9 +55,12 @@ static unsigned wait_at_barrier(unsigned id, unsigned threads, int vote)
         threads = 0;
     if (barrier->arrived && barrier->expected != threads)
         fail(grid, CUDA_ERROR_ILLEGAL_INSTRUCTION, "threads at one barrier disagree on how many it waits for");
+    if (barrier->arrived && barrier->voting != (vote != FAKE_NO_VOTE))
+        fail(grid, CUDA_ERROR_ILLEGAL_INSTRUCTION, "barrier.red meets barrier.sync, which PTX leaves unpredictable");
+    barrier->voting = vote != FAKE_NO_VOTE;
     barrier->expected = threads;
     barrier->arrived++;
-    barrier->votes += vote;
+    barrier->votes += vote == 1;
     barrier->lanes[self->index / WARP] |= 1u << self->index % WARP;
     open_barrier_if_full(grid->block, barrier);
     suspend(grid);

@@ -23,6 +23,7 @@ typedef struct gpu_warp {
 
 typedef struct gpu_barrier {
     unsigned arrived, expected, votes;
+    bool voting;
     uint32_t lanes[MAX_BLOCK_THREADS / WARP];
 } gpu_barrier;
 

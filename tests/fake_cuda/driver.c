@@ -205,17 +205,3 @@ EXPORT CUresult cuCtxPopCurrent_v2(void **context)
         *context = &primary_context;
     return entered;
 }
-
-EXPORT CUresult cuCtxGetCurrent(void **context)
-{
-    ENTER(NEEDS_INIT);
-    *context = contexts_pushed ? &primary_context : NULL;
-    return CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuCtxSynchronize(void)
-{
-    ENTER(NEEDS_CONTEXT);
-    stream_wait(NULL);
-    return sticky_error;
-}

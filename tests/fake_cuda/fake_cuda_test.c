@@ -8,13 +8,8 @@
 
 #include <cmocka.h>
 
-#define DRIVER_CALLS(X)            \
-    HL_CUDA_CALLS(X)               \
-    X(cuLaunchCooperativeKernel, , \
-      (cu_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, cu_stream, void **))
-
 #define DECLARE(name, suffix, parameters) static cu_result(*name) parameters;
-DRIVER_CALLS(DECLARE)
+HL_CUDA_CALLS(DECLARE)
 HL_NVRTC_CALLS(DECLARE)
 
 #define OK(call) assert_int_equal(call, CU_SUCCESS)
@@ -32,7 +27,7 @@ static void load_libraries(void)
 #define LOAD(name, suffix, parameters) assert_non_null(name = dlsym(library, #name #suffix));
     assert_non_null(fake = fake_cuda_find());
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    DRIVER_CALLS(LOAD)
+    HL_CUDA_CALLS(LOAD)
     library = dlopen("libnvrtc.so.13", RTLD_NOW);
     HL_NVRTC_CALLS(LOAD)
 }
@@ -62,10 +57,20 @@ static int set_up(void **state)
 
 static cu_result launch(const char *name, unsigned blocks, unsigned shared_bytes)
 {
-    cu_function function;
-    OK(cuModuleGetFunction(&function, module, name));
+    cu_kernel_node kernel = {NULL, {blocks, 1, 1}, {1024, 1, 1}, shared_bytes, (void *[]){&data}};
+    cu_graph graph;
+    cu_node node;
+    cu_replay replay;
+    OK(cuModuleGetFunction(&kernel.function, module, name));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddKernelNode(&node, graph, NULL, 0, &kernel));
+    OK(cuGraphKernelNodeSetAttribute(node, CU_NODE_COOPERATIVE, &(cu_node_attribute){.cooperative = 1}));
+    OK(cuGraphInstantiateWithFlags(&replay, graph, 0));
+    OK(cuGraphDestroy(graph));
     OK(cuMemsetD8Async(data, 0, DATA_BYTES, stream));
-    return cuLaunchCooperativeKernel(function, blocks, 1, 1, 1024, 1, 1, shared_bytes, stream, (void *[]){&data});
+    const cu_result result = cuGraphLaunch(replay, stream);
+    OK(cuGraphExecDestroy(replay));
+    return result;
 }
 
 static int first_word(cu_pointer memory)
@@ -107,7 +112,8 @@ static void crashes_and_deadlocks_are_sticky_errors(void **state)
         const char *kernel;
         cu_result error;
     } cases[] = {{"lane_never_comes", 702}, {"different_barriers", 702}, {"endless_spin", 702},
-                 {"past_the_end", 700},     {"past_shared_memory", 700}, {"misaligned", 716}};
+                 {"past_the_end", 700},     {"past_shared_memory", 700}, {"misaligned", 716},
+                 {"mixed_barriers", 715}};
     for (size_t i = 0; i < HL_COUNT(cases); i++) {
         OK(launch(cases[i].kernel, 4, SHARED_BYTES));
         assert_int_equal(cuStreamSynchronize(stream), cases[i].error);

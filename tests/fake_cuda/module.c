@@ -201,22 +201,6 @@ static CUresult launch(function *entry, fake_dim grid, fake_dim block, unsigned 
     return CUDA_SUCCESS;
 }
 
-EXPORT CUresult cuLaunchKernel(function *entry, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x,
-                               unsigned y, unsigned z, unsigned shared, stream *queue, void **params, void **extra)
-{
-    ENTER(NEEDS_CONTEXT);
-    REQUIRE(!extra, CUDA_ERROR_INVALID_VALUE);
-    return launch(entry, (fake_dim){grid_x, grid_y, grid_z}, (fake_dim){x, y, z}, shared, queue, params, false);
-}
-
-EXPORT CUresult cuLaunchCooperativeKernel(function *entry, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                                          unsigned x, unsigned y, unsigned z, unsigned shared, stream *queue,
-                                          void **params)
-{
-    ENTER(NEEDS_CONTEXT);
-    return launch(entry, (fake_dim){grid_x, grid_y, grid_z}, (fake_dim){x, y, z}, shared, queue, params, true);
-}
-
 /* ---- Graphs of one kernel. A graph, its node and what it is instantiated as are all the same record. ---- */
 
 typedef struct kernel_node {

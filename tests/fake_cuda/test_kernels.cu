@@ -71,6 +71,14 @@ KERNEL(different_barriers)
     __barrier_sync(threadIdx.x / 512);
 }
 
+KERNEL(mixed_barriers)
+{
+    if (threadIdx.x < 32)
+        __syncthreads();
+    else
+        __syncthreads_or(0);
+}
+
 KERNEL(endless_spin)
 {
     while (!__ldcg(data))

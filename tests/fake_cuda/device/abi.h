@@ -19,13 +19,14 @@ typedef struct fake_place {
     char *dynamic_shared;
 } fake_place;
 
+enum { FAKE_NO_VOTE = -1 };
 typedef enum fake_warp_op { FAKE_SYNC_WARP, FAKE_SHUFFLE, FAKE_BALLOT } fake_warp_op;
 
 /* The driver fills in each module's `fake_device`. Every one of these but `place` may switch to another fiber. */
 typedef struct fake_device_calls {
     const fake_place *(*place)(void);
 
-    /* `threads` is 0 for the whole block. Returns how many came with `vote` set. */
+    /* `threads` is 0 for the whole block. `vote` is 0, 1 or FAKE_NO_VOTE; returns how many voted 1. */
     unsigned (*barrier)(unsigned id, unsigned threads, int vote);
     unsigned long long (*warp)(fake_warp_op op, unsigned mask, unsigned long long value, unsigned source_lane);
 

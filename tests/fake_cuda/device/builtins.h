@@ -151,12 +151,12 @@ template <class A, class B> FAKE_INLINE auto max(A a, B b) -> decltype(a + b)
 
 /* ---- Blocks and warps ---- */
 
-#define __syncthreads() ((void)fake_device.barrier(0, 0, 0))
+#define __syncthreads() ((void)fake_device.barrier(0, 0, FAKE_NO_VOTE))
 #define __syncthreads_count(vote) ((int)fake_device.barrier(0, 0, (vote) != 0))
 #define __syncthreads_or(vote) ((int)(__syncthreads_count(vote) != 0))
 #define __syncthreads_and(vote) ((int)!__syncthreads_or(!(vote)))
-#define __barrier_sync(id) ((void)fake_device.barrier(id, 0, 0))
-#define __barrier_sync_count(id, threads) ((void)fake_device.barrier(id, threads, 0))
+#define __barrier_sync(id) ((void)fake_device.barrier(id, 0, FAKE_NO_VOTE))
+#define __barrier_sync_count(id, threads) ((void)fake_device.barrier(id, threads, FAKE_NO_VOTE))
 #define __ballot_sync(mask, vote) ((unsigned)fake_device.warp(FAKE_BALLOT, mask, (vote) != 0, 0))
 #define __any_sync(mask, vote) ((int)(__ballot_sync(mask, vote) != 0))
 #define __all_sync(mask, vote) ((int)!__any_sync(mask, !(vote)))
