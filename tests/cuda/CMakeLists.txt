@@ -1,0 +1,49 @@
+# NAME runs on the machine's own GPU, and is skipped where there is none. NAME_fake_gpu runs on tests/fake_cuda.
+include(../fake_cuda/environment.cmake)
+
+function(add_fake_gpu_test name)
+    if(HOTLOOP_FAKE_GPU_ENVIRONMENT)
+        cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT")
+        add_dependencies(${name} fake_cuda)
+        add_test(NAME ${name}_fake_gpu COMMAND ${name})
+        set(environment ${HOTLOOP_TEST_ENVIRONMENT} ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${arg_ENVIRONMENT})
+        set_tests_properties(${name}_fake_gpu PROPERTIES
+            ENVIRONMENT "${environment}" LABELS "fake_gpu;${arg_LABELS}" TIMEOUT 900)
+    endif()
+endfunction()
+
+foreach(part mailbox state)
+    hotloop_test(cuda_${part}_test ${part}_test.c support.c)
+    set_tests_properties(cuda_${part}_test PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+    add_fake_gpu_test(cuda_${part}_test LABELS race)
+endforeach()
+
+if(NOT HOTLOOP_FAKE_GPU_ENVIRONMENT)
+    return()
+endif()
+
+foreach(name ${HOTLOOP_ROUTE_TESTS})
+    add_fake_gpu_test(${name} ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,launch,gpu-serial)
+endforeach()
+
+# It counts leaks itself, and some trials cannot help leaking.
+hotloop_test(cuda_failure_test failure_test.c support.c)
+target_link_options(cuda_failure_test PRIVATE -Wl,--wrap=dlopen)
+add_dependencies(cuda_failure_test fake_cuda)
+set_property(TEST cuda_failure_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} FAKE_CUDA_STRICT=0)
+
+# With a real NVRTC at hand, it too must accept every kernel of the conformance cases. It is not built for sanitizers.
+find_library(HOTLOOP_REAL_NVRTC NAMES libnvrtc.so.13 libnvrtc.so.12 nvrtc
+    PATHS /usr/local/cuda ENV CUDA_HOME PATH_SUFFIXES lib lib64)
+if(HOTLOOP_REAL_NVRTC AND NOT HOTLOOP_SANITIZE)
+    set(real_nvrtc FAKE_NVRTC_REAL=${HOTLOOP_REAL_NVRTC})
+else()
+    add_test(NAME cases_real_nvrtc COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs NVRTC and a build without sanitizers")
+    set_tests_properties(cases_real_nvrtc PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endif()
+
+# Both grid routes run the same text, so the second finds it in the cache.
+hotloop_case_tests(NAME cases_fake_gpu ROUTES resident,launch MAX_ELEMENTS 400000
+    ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
+hotloop_case_tests(NAME cases_fake_gpu_serial ROUTES gpu-serial MAX_ELEMENTS 20000
+    ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT})
