@@ -20,7 +20,7 @@ typedef struct compilation {
     const hl_layout *layout;
     hl_heap heap;
     hl_text source;
-    const char *options[4];
+    const char *options[5]; /* the last may be NULL */
     const char *version;
 } compilation;
 
@@ -77,6 +77,8 @@ static void compose(void *context)
         ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "", prelude_names[i]);
 
     c->options[0] = hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
+    /* From 12.9 NVRTC has a cache of its own, which would only repeat ours. */
+    c->options[4] = hl_cuda.nvrtc_major * 100 + hl_cuda.nvrtc_minor >= 1209 ? "--no-cache" : NULL;
     c->version = hl_heap_printf(&c->heap, "NVRTC %d.%d", hl_cuda.nvrtc_major, hl_cuda.nvrtc_minor);
 }
 
@@ -116,7 +118,7 @@ static hl_status run_nvrtc(void *context, hl_blob *cubin)
                                             prelude_names);
     if (result)
         return hl_fail(HL_ERROR_SYSTEM, "NVRTC cannot start (error %d)", result);
-    result = hl_cuda.nvrtcCompileProgram(program, HL_COUNT(c->options), c->options);
+    result = hl_cuda.nvrtcCompileProgram(program, (int)HL_COUNT(c->options) - !c->options[4], c->options);
     const hl_status status = result ? refusal(c, program, result) : take_cubin(program, cubin);
     hl_cuda.nvrtcDestroyProgram(&program);
     return status;
