@@ -68,6 +68,7 @@ static void compose(void *context)
         {"HL_REQUEST_CAPACITY", MIN(layout->capacity.request, layout->mailbox_bytes)},
         {"HL_REPLY_CAPACITY", MIN(layout->capacity.reply, layout->mailbox_bytes)},
         {"HL_FIRST_BLOCK_ANSWERS", layout->code->first_block_answers},
+        {"HL_USES_COPY_ENGINES", layout->capacity.frame > layout->mailbox_bytes},
         {"HL_MAY_FAULT", layout->code->fault_count > 0},
     };
     for (size_t i = 0; i < HL_COUNT(constants); i++)

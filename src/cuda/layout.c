@@ -94,6 +94,7 @@ static hl_target choose_grid(const hl_layout *layout, const hl_layout_goal *goal
     if (!goal->max_blocks)
         return (hl_target){.machine = HL_GPU, .blocks = 1, .threads = 1, .sample = goal->sample};
     hl_target target = hl_program_gpu_target(goal->program, goal->sample, goal->max_blocks);
+    target.shared_bytes = goal->max_shared_bytes - HL_OWN_SHARED_BYTES - MAX_RELAYED_BYTES;
     const size_t bytes = span(layout, goal->sample, 0, layout->arrays.count);
     /* Every thread repeats the serial work, so where that takes longer than the link, more threads only slow it. */
     if (target.blocks > 1 || target.threads < WARP ||

@@ -185,6 +185,11 @@ HL_FUNCTION hl_word hl_announce(hl_member *hl_self, hl_term *term, hl_word outli
 HL_FUNCTION bool hl_collect(hl_member *hl_self, hl_term *term)
 {
     const bool found = HL_BLOCK == 0 && hl_watch(hl_self, term);
+    /* The copy engines fill the frame behind the first-level cache's back, for calls that want no reply here. Acquiring
+     * the flag drops what this block had cached; other blocks then pass a barrier. */
+    if (HL_USES_COPY_ENGINES && HL_PLACE == HL_IN_GLOBAL && found && !HL_REPLY_BYTES(HL_BLOCK_STATE->outline))
+        while (!hl_is_posted(hl_self, term, 0))
+            hl_spin();
     if (HL_REQUEST_CAPACITY <= HL_WATCHED_BYTES)
         return found;
     hl_word outline = !found ? 0 : HL_PLACE == HL_IN_GLOBAL ? HL_BLOCK_STATE->outline : HL_HEADER(0);
