@@ -139,6 +139,7 @@ hl_status hl_array_measure(const hl_unit *unit, int slot, const hl_shape *shape,
     const hl_unit_param *param = &unit->params[slot];
     const bool bare = param->about.rank > 0 && !param->dims[0];
     hl_shape needed;
+    needed.extents[0] = 0;
     needed.rank = param->about.rank;
     needed.bytes = param->about.element_size;
     for (int axis = bare; axis < needed.rank; axis++) {

@@ -150,7 +150,7 @@ TEST(globals_are_set_and_read_by_name)
         open_text("short step = -2; int position = 7, seen[2];\n"
                   "int walk(void) { static int calls; seen[calls++ % 2] = position; return position += step; }");
     int result, seen[2];
-    short step;
+    short step = 0;
     assert_int_equal(hl_kernel_function(kernel)->global_count, 4);
     assert_ok(hl_kernel_call(kernel, NULL, 0, &result));
     assert_int_equal(result, 5);
