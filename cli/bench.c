@@ -96,7 +96,6 @@ static bool admit(bench *contest, entrant *row)
 {
     bench_progress(text_format("preparing %s", hl_route_name(row->route)));
     bench_restore(contest);
-    bench_enter(contest, row);
     double start = now_us();
     bool ok = make_ready(contest->task, row->route, false, &row->kernel);
     row->prepare_us = now_us() - start;
@@ -110,13 +109,7 @@ static bool admit(bench *contest, entrant *row)
     } else {
         return false; /* no route has worked, so the kernel or its arguments are the likely cause */
     }
-    if (entrant_is_timed(row)) {
-        bench_leave(contest, row);
-    } else if (row->kernel) {
-        hl_kernel_close(row->kernel);
-        row->kernel = NULL;
-    }
-    return true;
+    return bench_rest(row);
 }
 
 static bool verdict(const bench *contest)

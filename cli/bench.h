@@ -25,8 +25,6 @@ typedef struct bench {
     entrant entrants[HL_ROUTE_COUNT];
     size_t count;
     uint64_t random;
-    const entrant *last; /* to have been called */
-    double quiet_us;     /* when it will be idle */
 } bench;
 
 static inline bool entrant_is_timed(const entrant *row)
@@ -41,9 +39,9 @@ void bench_restore(const bench *contest);
 bool bench_call(const bench *contest, hl_kernel *kernel, double *elapsed_us);
 bool bench_time(bench *contest);
 
-/* Around a route's calls. Entering waits until another route's threads or resident kernel have gone idle. */
-void bench_enter(const bench *contest, const entrant *row);
-void bench_leave(bench *contest, const entrant *row);
+/* Stops the route's spinning threads or resident kernel, so that they cannot disturb the next route. A route that is
+ * out of the running is closed. */
+bool bench_rest(entrant *row);
 
 /* bench_report.c */
 void bench_print(const bench *contest, FILE *out);

@@ -69,6 +69,8 @@ static void print_heading(const job *task, FILE *out)
 
 static const char *ratio_text(double ratio)
 {
+    if (ratio < 0.1)
+        return text_format("1/%.0fx", 1 / ratio);
     return text_format("%.*fx", (ratio < 0.995) + (ratio < 99.5), ratio);
 }
 

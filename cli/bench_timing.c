@@ -14,11 +14,10 @@
 
 enum { ROUNDS = 4, FEWEST_SAMPLES = 3 };
 
-static const double WARM_UP_SHARE = 0.1;   /* of each turn */
-static const double LONGEST_PAUSE_US = 2;  /* longer than a GPU takes to poll the host once */
-static const double WAKE_EARLY_US = 100;   /* a sleep may overrun by about this much */
-static const double CPU_SETTLE_US = 10e3;  /* longer than idle workers spin */
-static const double GPU_SETTLE_US = 270e3; /* longer than an idle resident kernel stays */
+static const double WARM_UP_SHARE = 0.1;  /* of each turn */
+static const double LONGEST_PAUSE_US = 2; /* longer than a GPU takes to poll the host once */
+static const double WAKE_EARLY_US = 100;  /* a sleep may overrun by about this much */
+static const double GAP_US = 5e3;         /* between two routes */
 
 /* From the first reading, so that a double keeps every nanosecond. */
 double now_us(void)
@@ -44,18 +43,16 @@ void bench_progress(const char *text)
         fprintf(stderr, "\r\033[K%s", text);
 }
 
-void bench_enter(const bench *contest, const entrant *row)
+bool bench_rest(entrant *row)
 {
-    if (row != contest->last)
-        wait_until(contest->quiet_us);
-}
-
-void bench_leave(bench *contest, const entrant *row)
-{
-    hl_route route = hl_kernel_route(row->kernel);
-    contest->last = row;
-    if (route != HL_ROUTE_SERIAL)
-        contest->quiet_us = now_us() + (route == HL_ROUTE_RESIDENT ? GPU_SETTLE_US : CPU_SETTLE_US);
+    if (row->kernel && !entrant_is_timed(row)) {
+        hl_kernel_close(row->kernel);
+        row->kernel = NULL;
+    }
+    if (row->kernel && !succeeded(hl_kernel_rest(row->kernel)))
+        return false;
+    wait_until(now_us() + GAP_US);
+    return true;
 }
 
 void bench_restore(const bench *contest)
@@ -116,7 +113,6 @@ static bool take_turn(bench *contest, entrant *row, int round)
 
     /* A call that fills a turn on its own hides the cost of waking, and cannot be spared to warm up. */
     bool warm = row->first_call_us > allowance_us / ROUNDS;
-    bench_enter(contest, row);
     double start = now_us(), due = start, elapsed_us;
     for (size_t before = row->count; row->count == before || fmax(now_us(), due) < start + turn_us;) {
         renew_inputs(contest);
@@ -132,8 +128,7 @@ static bool take_turn(bench *contest, entrant *row, int round)
         warm = warm || fmax(now_us(), due) >= start + turn_us * WARM_UP_SHARE;
     }
     row->spent_us += now_us() - start;
-    bench_leave(contest, row);
-    return true;
+    return bench_rest(row);
 }
 
 bool bench_time(bench *contest)
