@@ -71,6 +71,14 @@ bool hl_array_depends_on(const hl_unit_param *array, int slot)
     return false;
 }
 
+int hl_array_counter(const hl_unit_param *array)
+{
+    const ir_expr *length = array->about.rank == 1 && array->about.element_size <= UINT16_MAX ? array->dims[0] : NULL;
+    if (length && length->op == IR_CONVERT)
+        length = length->operands[0];
+    return length && length->op == IR_ARGUMENT && ir_is_integer(length->type) ? length->slot : -1;
+}
+
 /* Ends the error with the numbers that gave an array its size. */
 __attribute__((cold)) static hl_status blame_numbers(const hl_unit *unit, int slot, const hl_value *values)
 {

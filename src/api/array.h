@@ -35,4 +35,7 @@ bool hl_expression_reads(const ir_expr *e, int slot);
 /* Whether some dimension of `array` does. */
 bool hl_array_depends_on(const hl_unit_param *array, int slot);
 
+/* For an array declared as `x[n]`, the slot of n; otherwise -1. */
+int hl_array_counter(const hl_unit_param *array);
+
 #endif

@@ -106,12 +106,13 @@ static inline void take_words(hl_kernel *kernel, const uint64_t *words)
 
 /* ---- Running ---- */
 
-static hl_status follow_changes(hl_kernel *kernel)
+__attribute__((noinline)) static hl_status follow_changes(hl_kernel *kernel)
 {
     if (kernel->route == HL_ROUTE_AUTO)
         return hl_prepare_for_call(kernel);
     if (kernel->changes & HL_RESIZED)
         HL_TRY(hl_layout_measure(kernel));
+    kernel->changes = HL_MOVED | HL_RESIZED; /* a failure from here on leaves `values` half made */
     hl_variant *variant;
     HL_TRY(hl_layout_arrange(kernel, &variant));
     if (variant != kernel->active)
@@ -123,6 +124,8 @@ static hl_status follow_changes(hl_kernel *kernel)
 /* After this, `active` and `values` are ready. */
 static inline hl_status settle(hl_kernel *kernel)
 {
+    if (kernel->changes == HL_MOVED && kernel->active == kernel->plain && hl_layout_move(kernel))
+        kernel->changes = 0;
     return kernel->changes ? follow_changes(kernel) : HL_OK;
 }
 

@@ -76,6 +76,7 @@ static hl_status allocate_slots(hl_kernel *kernel)
     for (int slot = 0; slot < kernel->param_count; slot++) {
         const hl_unit_param *param = &kernel->params[slot];
         kernel->operands[slot].shape.rank = HL_UNSIZED;
+        kernel->operands[slot].counter = hl_array_counter(param);
         if (!param->in_memory || param->about.rank > 0 || param->role == HL_ROLE_GLOBAL)
             continue;
         void *element = kernel->operands[slot].element = hl_memory_zeroed(param->about.element_size);

@@ -15,6 +15,7 @@ typedef struct hl_operand {
     hl_binding *binding; /* bound memory, unless it is NULL */
     void *element;       /* an unbound struct or complex number, or the result */
 
+    int counter;      /* from hl_array_counter() */
     bool gives_size;  /* a number that some dimension or `reach` depends on */
     hl_value largest; /* a number, or a size, in the largest call to expect */
 } hl_operand;

@@ -12,13 +12,24 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* The short way for `x[n]`, where all is well. */
+static inline bool measure_counted(hl_kernel *kernel, int slot)
+{
+    const hl_operand *operand = &kernel->operands[slot];
+    if (operand->counter < 0 || kernel->given[operand->counter].bits > UINT32_MAX)
+        return false;
+    kernel->given[slot].bytes = kernel->given[operand->counter].bits * kernel->params[slot].about.element_size;
+    return operand->shape.rank == HL_UNSIZED || operand->shape.bytes >= kernel->given[slot].bytes;
+}
+
 hl_status hl_layout_measure(hl_kernel *kernel)
 {
     kernel->measurements++;
     for (int i = 0; i < kernel->array_count; i++) {
         const int slot = kernel->arrays[i];
-        HL_TRY(hl_array_measure(kernel->source->unit, slot, &kernel->operands[slot].shape, kernel->given,
-                                &kernel->given[slot].bytes));
+        if (!measure_counted(kernel, slot))
+            HL_TRY(hl_array_measure(kernel->source->unit, slot, &kernel->operands[slot].shape, kernel->given,
+                                    &kernel->given[slot].bytes));
     }
     return HL_OK;
 }
@@ -259,6 +270,25 @@ hl_status hl_layout_arrange(hl_kernel *kernel, hl_variant **variant)
     if (with_nulls || ((*variant)->program && find_conflicts(kernel, (*variant)->program, false)))
         return arrange_unusual(kernel, with_nulls, variant);
     return HL_OK;
+}
+
+bool hl_layout_move(hl_kernel *kernel)
+{
+    const hl_variant *plain = kernel->plain;
+    hl_value *values = kernel->values;
+    const int *arrays = kernel->arrays, count = kernel->unbound_array_count;
+    for (int i = 0; i < count; i++) {
+        const int slot = arrays[i];
+        const hl_value moved = {.bits = kernel->given[slot].bits, .bytes = plain->lengths[slot].bytes};
+        if (!moved.data || moved.bits & (kernel->params[slot].alignment - 1))
+            return false;
+        values[slot] = moved;
+        for (int j = 0; j < i; j++)
+            if (touch(&values[arrays[j]], &moved) && plain->program &&
+                conflict(kernel, plain->program, arrays[j], slot))
+                return false;
+    }
+    return true;
 }
 
 void hl_layout_largest(const hl_kernel *kernel, const hl_variant *variant, hl_value *largest)

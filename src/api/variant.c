@@ -261,7 +261,7 @@ hl_status hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding)
         hl_binding_release(operand->binding);
     operand->binding = binding;
     kernel->given[slot].data = kernel->values[slot].data = binding->data;
-    kernel->changes |= HL_MOVED;
+    kernel->changes |= HL_RESIZED;
     return status;
 }
 

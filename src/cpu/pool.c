@@ -24,7 +24,10 @@ enum {
     PAUSES_PER_YIELD = 512,
     IDLE_SPIN_NS = 2000000, /* long enough to stay awake between calls at 1 kHz */
     BUSY_SPIN_NS = 20000000,
-    NAP_NS = 100000
+    NAP_NS = 100000,
+    /* Barriers take turns on sets of flags, so that a thread that is ahead leaves alone the line that others still
+       read. */
+    FLAG_SETS = 4
 };
 _Static_assert(HL_MAX_TEAM < 1 << TEAM_BITS, "a start word holds any team");
 
@@ -54,7 +57,7 @@ static struct {
     int worker_count;
     uint64_t clock;
 
-    flag arrived[HL_MAX_TEAM], finished[HL_MAX_TEAM];
+    flag arrived[FLAG_SETS][HL_MAX_TEAM], finished[HL_MAX_TEAM];
     worker workers[HL_MAX_TEAM]; /* by thread number, so from 1 */
 } pool;
 
@@ -104,10 +107,11 @@ static inline bool all_reached(flag *flags, int count, uint64_t time)
 static int barrier(hl_member *self)
 {
     const uint64_t time = ++self->clock;
+    flag *arrived = pool.arrived[time % FLAG_SETS];
     /* Release: pairs with all_reached() in the other threads' barriers. */
-    atomic_store_explicit(&pool.arrived[self->thread].time, time, memory_order_release);
+    atomic_store_explicit(&arrived[self->thread].time, time, memory_order_release);
     for (patience p = {0};; keep_waiting(&p)) {
-        const bool complete = all_reached(pool.arrived, self->team, time);
+        const bool complete = all_reached(arrived, self->team, time);
         const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
         if (complete || fault)
             return fault;

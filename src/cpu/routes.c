@@ -142,7 +142,8 @@ static hl_status outcome(const cpu_instance *self, int fault)
 static hl_status call_serial(void *instance, const hl_value *values)
 {
     cpu_instance *self = instance;
-    HL_TRY(fit_arena(self, values));
+    if (self->code->generated->arena_bytes)
+        HL_TRY(fit_arena(self, values));
     self->task.values = values;
     return outcome(self, hl_task_run_alone(&self->task));
 }
