@@ -62,15 +62,17 @@ typedef struct traffic {
     int typical_divisor; /* the kernel is tuned for calls this many times smaller */
 } traffic;
 
-static void exchange(hl_route route, traffic plan)
+static void exchange(void **state, traffic plan)
 {
     uint64_t random = plan.words_in + plan.words_out;
     uint64_t *x = calloc(plan.words_in + 1, sizeof *x), *y = calloc(plan.words_out + 1, sizeof *y);
-    hl_kernel *kernel = open_on(route, spread_source);
+    hl_kernel *kernel = open_on(route_of(state), spread_source);
     const hl_arg largest[] = {hl_int(plan.words_in), hl_int(plan.words_out), hl_uint(0),
                               hl_array(HL_U64, x, plan.words_in), hl_array(HL_U64, y, plan.words_out)};
     const int typical_in = plan.words_in / plan.typical_divisor, typical_out = plan.words_out / plan.typical_divisor;
     assert_ok(hl_kernel_prepare(kernel, SPREAD_ARGS(typical_in, typical_out, 0, x, y), &(hl_hints){largest}));
+    if (is_wide(state))
+        assert_many_blocks(kernel);
 
     for (int call = 1; call <= plan.calls; call++) {
         const int m = 1 + some_length(&random, plan.words_in - 1), n = some_length(&random, plan.words_out);
@@ -102,34 +104,38 @@ static void exchange(hl_route route, traffic plan)
 
 static void short_messages(void **state)
 {
-    exchange(route_of(state), (traffic){8, 8, 300, 1});
-    exchange(route_of(state), (traffic){300, 300, 150, 1});
+    exchange(state, (traffic){8, 8, 300, 1});
+    exchange(state, (traffic){300, 300, 150, 1});
 }
 
 static void messages_of_several_pieces(void **state)
 {
-    exchange(route_of(state), (traffic){9000, 9000, 60, 1});
+    exchange(state, (traffic){9000, 9000, 60, 1});
 }
 
 static void messages_too_long_to_send_eagerly(void **state)
 {
-    exchange(route_of(state), (traffic){50000, 50000, 40, 1});
+    exchange(state, (traffic){70000, 70000, 25, 1});
 }
 
 static void messages_too_long_for_the_mailbox(void **state)
 {
-    exchange(route_of(state), (traffic){400000, 400000, 12, 1});
+    exchange(state, (traffic){400000, 400000, 10, 1});
 }
 
-static void short_requests_with_long_replies_and_the_reverse(void **state)
+static void short_requests_with_long_replies(void **state)
 {
-    exchange(route_of(state), (traffic){64, 100000, 40, 1});
-    exchange(route_of(state), (traffic){40000, 8, 40, 1});
+    exchange(state, (traffic){64, 100000, 25, 1});
+}
+
+static void long_requests_with_short_replies(void **state)
+{
+    exchange(state, (traffic){40000, 8, 40, 1});
 }
 
 static void messages_far_longer_than_is_typical(void **state)
 {
-    exchange(route_of(state), (traffic){20000, 20000, 40, 1000});
+    exchange(state, (traffic){20000, 20000, 40, 1000});
 }
 
 static void bytes_of_any_length_and_alignment_go_both_ways(void **state)
@@ -190,9 +196,10 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         ON_GPU_ROUTES(short_messages),
         ON_GPU_ROUTES(messages_of_several_pieces),
-        ON_GRID_ROUTES(messages_too_long_to_send_eagerly),
-        ON_GRID_ROUTES(messages_too_long_for_the_mailbox),
-        ON_GRID_ROUTES(short_requests_with_long_replies_and_the_reverse),
+        ON_WIDE_ROUTES(messages_too_long_to_send_eagerly),
+        ON_WIDE_ROUTES(messages_too_long_for_the_mailbox),
+        ON_WIDE_ROUTES(short_requests_with_long_replies),
+        ON_GRID_ROUTES(long_requests_with_short_replies),
         ON_GRID_ROUTES(messages_far_longer_than_is_typical),
         ON_GPU_ROUTES(bytes_of_any_length_and_alignment_go_both_ways),
         ON_GPU_ROUTES(a_call_that_carries_nothing_still_runs_once),

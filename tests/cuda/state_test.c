@@ -6,11 +6,13 @@
 
 enum { TYPICAL = 2000 };
 
-static void open_prepared(stepper *model, hl_route route, uint64_t seed)
+static void open_prepared(stepper *model, void **state, uint64_t seed)
 {
-    assert_ok(stepper_open(model, route, seed));
-    assert_ok(stepper_prepare(model, TYPICAL));
-    assert_int_equal(hl_kernel_route(model->kernel), route);
+    assert_ok(stepper_open(model, route_of(state), seed));
+    assert_ok(stepper_prepare(model, is_wide(state) ? LONGEST_STEP : TYPICAL));
+    assert_int_equal(hl_kernel_route(model->kernel), route_of(state));
+    if (is_wide(state))
+        assert_many_blocks(model->kernel);
 }
 
 static void take_steps(stepper *model, int count)
@@ -32,8 +34,8 @@ static void wait_until_no_kernel_runs(const fake_cuda *fake)
 static void steps_survive_pauses_of_every_length(void **state)
 {
     stepper model;
-    open_prepared(&model, route_of(state), 1);
-    for (int i = 0; i < 300; i++) {
+    open_prepared(&model, state, 1);
+    for (int i = 0; i < 150; i++) {
         take_steps(&model, 1);
         sleep_us((long)(next_random(&model.random) % (i % 3 ? 100 : 5000)));
     }
@@ -45,7 +47,7 @@ static void an_idle_kernel_stops_and_the_next_call_restarts_it(void **state)
 {
     const fake_cuda *fake = need_fake_driver();
     stepper model;
-    open_prepared(&model, route_of(state), 2);
+    open_prepared(&model, state, 2);
     for (int round = 0; round < 2; round++) {
         take_steps(&model, 3);
         wait_until_no_kernel_runs(fake);
@@ -60,7 +62,7 @@ static void an_idle_kernel_stops_and_the_next_call_restarts_it(void **state)
 static void rebinding_and_reading_fall_between_steps(void **state)
 {
     stepper model;
-    open_prepared(&model, route_of(state), 3);
+    open_prepared(&model, state, 3);
     assert_ok(stepper_read_history(&model));
     hl_status (*const actions[])(stepper *) = {stepper_bind_weights, stepper_bind_history, stepper_read_history};
     for (int i = 0; i < 40; i++) {
@@ -86,7 +88,7 @@ static void growing_past_the_prepared_size_keeps_the_state(void **state)
 static void preparing_again_keeps_the_state(void **state)
 {
     stepper model;
-    open_prepared(&model, route_of(state), 5);
+    open_prepared(&model, state, 5);
     take_steps(&model, 3);
     assert_ok(stepper_prepare(&model, 4));
     take_steps(&model, 3);
@@ -96,7 +98,7 @@ static void preparing_again_keeps_the_state(void **state)
 static void a_clone_goes_its_own_way_and_outlives_the_original(void **state)
 {
     stepper model, clone;
-    open_prepared(&model, route_of(state), 6);
+    open_prepared(&model, state, 6);
     take_steps(&model, 3);
     assert_ok(stepper_clone(&model, &clone));
     for (int i = 0; i < 6; i++) {
@@ -121,22 +123,23 @@ static void *call_and_rebind(void *argument)
 {
     caller *self = argument;
     hl_status status = HL_OK;
-    for (int i = 1; i <= 40 && status == HL_OK; i++)
+    for (int i = 1; i <= 20 && status == HL_OK; i++)
         status = i % 16 ? stepper_step(&self->model, i * 100) : stepper_bind_weights(&self->model);
     if (status != HL_OK)
         snprintf(self->failure, sizeof self->failure, "%s: %s", hl_status_text(status), hl_last_error());
     return NULL;
 }
 
-/* Together they want more multiprocessors than the fake device has. */
+/* Wide ones together want more multiprocessors than the device has. */
 static void handles_on_several_threads_share_the_gpu(void **state)
 {
     caller callers[6] = {0};
+    void *launch = (void *)(WIDE | HL_ROUTE_LAUNCH);
     for (size_t i = 0; i < HL_COUNT(callers); i++) {
         if (i % 2)
             assert_ok(stepper_clone(&callers[i - 1].model, &callers[i].model));
         else
-            open_prepared(&callers[i].model, i == 4 ? HL_ROUTE_LAUNCH : route_of(state), 10 + i);
+            open_prepared(&callers[i].model, i == 4 ? &launch : state, 10 + i);
     }
     for (size_t i = 0; i < HL_COUNT(callers); i++)
         assert_int_equal(pthread_create(&callers[i].thread, NULL, call_and_rebind, &callers[i]), 0);
@@ -162,7 +165,7 @@ static void a_busy_kernel_lets_its_neighbours_load_and_free(void **state)
 {
     stepper model;
     caller neighbour = {0};
-    open_prepared(&model, route_of(state), 7);
+    open_prepared(&model, state, 7);
     take_steps(&model, 1);
     assert_int_equal(pthread_create(&neighbour.thread, NULL, open_use_and_close, &neighbour), 0);
     hl_status status = HL_OK;
@@ -186,27 +189,29 @@ static void a_failed_check_leaves_the_handle_usable(void **state)
                                                  "        sum += 6 / y[i];\n"
                                                  "    return sum;\n"
                                                  "}\n");
-    enum { N = 5000 };
-    static int at[N], by[N], y[N];
-    const hl_arg args[] = {hl_int(N), hl_array(HL_I32, at, N), hl_array(HL_I32, by, N), hl_array(HL_I32, y, N)};
+    static int at[LONGEST_STEP], by[LONGEST_STEP], y[LONGEST_STEP];
+    const int n = is_wide(state) ? LONGEST_STEP : TYPICAL;
+    const hl_arg args[] = {hl_int(n), hl_array(HL_I32, at, n), hl_array(HL_I32, by, n), hl_array(HL_I32, y, n)};
     uint64_t random = 8;
     for (int round = 0; round < 12; round++) {
-        for (int i = 0; i < N; i++) {
-            at[i] = N - 1 - i;
+        for (int i = 0; i < n; i++) {
+            at[i] = n - 1 - i;
             by[i] = 2;
         }
         int sum = 0;
         assert_ok(hl_kernel_call(kernel, args, HL_COUNT(args), &sum));
-        assert_int_equal(sum, 3 * N);
+        assert_int_equal(sum, 3 * n);
 
-        const int where = (int)(next_random(&random) % N);
+        const int where = (int)(next_random(&random) % n);
         if (round % 2)
             by[where] = 0;
         else
-            at[where] = round % 4 ? -1 : N << round;
+            at[where] = round % 4 ? -1 : n << round;
         assert_status(hl_kernel_call(kernel, args, HL_COUNT(args), &sum), HL_ERROR_CHECK);
         assert_error_mentions(round % 2 ? "kernel.c:9" : "kernel.c:6");
     }
+    if (is_wide(state))
+        assert_many_blocks(kernel);
     hl_kernel_close(kernel);
 }
 
@@ -223,8 +228,15 @@ int main(int argc, char **argv)
         ON_GPU_ROUTES(growing_past_the_prepared_size_keeps_the_state),
         ON_GRID_ROUTES(preparing_again_keeps_the_state),
         ON_GPU_ROUTES(a_clone_goes_its_own_way_and_outlives_the_original),
-        ON_GRID_ROUTES(handles_on_several_threads_share_the_gpu),
+        ON_ROUTE(handles_on_several_threads_share_the_gpu, RESIDENT),
         ON_GPU_ROUTES(a_failed_check_leaves_the_handle_usable),
+        ON_WIDE_ROUTE(steps_survive_pauses_of_every_length, RESIDENT),
+        ON_WIDE_ROUTE(an_idle_kernel_stops_and_the_next_call_restarts_it, RESIDENT),
+        ON_WIDE_ROUTE(a_busy_kernel_lets_its_neighbours_load_and_free, RESIDENT),
+        ON_WIDE_ROUTE(rebinding_and_reading_fall_between_steps, RESIDENT),
+        ON_WIDE_ROUTE(a_clone_goes_its_own_way_and_outlives_the_original, RESIDENT),
+        ON_WIDE_ROUTES(handles_on_several_threads_share_the_gpu),
+        ON_WIDE_ROUTES(a_failed_check_leaves_the_handle_usable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

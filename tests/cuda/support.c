@@ -9,7 +9,19 @@ static fake_cuda_counts counts_before;
 
 hl_route route_of(void **state)
 {
-    return (hl_route)(uintptr_t)*state;
+    return (hl_route)((uintptr_t)*state % WIDE);
+}
+
+bool is_wide(void **state)
+{
+    return (uintptr_t)*state & WIDE;
+}
+
+void assert_many_blocks(const hl_kernel *kernel)
+{
+    const char *shape = hl_kernel_route_report(kernel, hl_kernel_route(kernel)).shape;
+    if (!shape || !strstr(shape, "blocks"))
+        fail_msg("the test needs several blocks, but has %s", shape ? shape : "no shape");
 }
 
 int note_driver_counts(void **state)

@@ -29,15 +29,23 @@
 /* An array and its length, for hl_kernel_call() and the like. */
 #define ARGS(...) (hl_arg[]){__VA_ARGS__}, HL_COUNT(((hl_arg[]){__VA_ARGS__}))
 
-/* Entries of a cmocka table. The test finds its route with route_of(). */
-#define ON_ROUTE(test, route)                                                                        \
-    {                                                                                                \
-#test " on " #route, test, note_driver_counts, check_driver_counts, (void *)HL_ROUTE_##route \
+/* Entries of a cmocka table. The test finds its route with route_of(), and is_wide() tells it to use many blocks. */
+enum { WIDE = 0x100 };
+#define TEST_ENTRY(name, test, state)                                        \
+    {                                                                        \
+        name, test, note_driver_counts, check_driver_counts, (void *)(state) \
     }
+#define ON_ROUTE(test, route) TEST_ENTRY(#test " on " #route, test, HL_ROUTE_##route)
+#define ON_WIDE_ROUTE(test, route) TEST_ENTRY(#test " on wide " #route, test, WIDE | HL_ROUTE_##route)
+#define ON_WIDE_ROUTES(test) ON_WIDE_ROUTE(test, RESIDENT), ON_WIDE_ROUTE(test, LAUNCH)
 #define ON_GRID_ROUTES(test) ON_ROUTE(test, RESIDENT), ON_ROUTE(test, LAUNCH)
 #define ON_GPU_ROUTES(test) ON_GRID_ROUTES(test), ON_ROUTE(test, GPU_SERIAL)
 
 hl_route route_of(void **state);
+bool is_wide(void **state);
+
+/* Keeps a change of tuning from quietly taking a test off the paths that it is for. */
+void assert_many_blocks(const hl_kernel *kernel);
 
 /* On the fake driver, a test fails if it leaks or misuses anything. */
 int note_driver_counts(void **state);
@@ -55,7 +63,7 @@ void sleep_us(long microseconds);
 
 /* A kernel with weights and state, and the same sums on the host to check it by. A step returns how many there have
  * been, and sets y[i] to x[i] times a weight plus a history that every earlier step went into. */
-enum { WEIGHTS = 64, HISTORY = 3000, LONGEST_STEP = 70000 };
+enum { WEIGHTS = 64, HISTORY = 3000, LONGEST_STEP = 100000 };
 
 typedef struct stepper {
     hl_kernel *kernel;

@@ -51,11 +51,11 @@ static hl_pair fake_load_pair(const hl_pair *from)
     return {fake_load<__ATOMIC_RELAXED>(&from->low), high};
 }
 
-static void fake_store_pair(hl_pair *to, hl_pair value)
+template <int Order> static void fake_store_pair(hl_pair *to, hl_pair value)
 {
     fake_check_alignment(to, sizeof *to);
-    fake_store<__ATOMIC_RELAXED>(&to->low, value.low);
-    fake_store<__ATOMIC_RELAXED>(&to->high, value.high);
+    fake_store<Order>(&to->low, value.low);
+    fake_store<Order>(&to->high, value.high);
 }
 
 static void fake_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
@@ -64,10 +64,10 @@ static void fake_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
         *value = fake_load_pair(from);
 }
 
-static void fake_store_pair_if(bool wanted, hl_pair *to, hl_pair value)
+template <int Order> static void fake_store_pair_if(bool wanted, hl_pair *to, hl_pair value)
 {
     if (wanted)
-        fake_store_pair(to, value);
+        fake_store_pair<Order>(to, value);
 }
 
 static void hl_device_add_release(hl_word *to, hl_word value)
@@ -81,10 +81,12 @@ static void hl_device_add_release(hl_word *to, hl_word value)
 #define hl_device_acquire fake_load<__ATOMIC_ACQUIRE>
 #define hl_device_load_pair_if fake_load_pair_if
 #define hl_device_store fake_store<__ATOMIC_RELAXED>
-#define hl_device_store_pair fake_store_pair
+#define hl_device_store_pair fake_store_pair<__ATOMIC_RELAXED>
 #define hl_host_load fake_load<__ATOMIC_RELAXED>
 #define hl_host_acquire fake_load<__ATOMIC_ACQUIRE>
 #define hl_host_load_pair_if fake_load_pair_if
 #define hl_host_store fake_store<__ATOMIC_RELAXED>
-#define hl_host_store_pair_if fake_store_pair_if
 #define hl_host_release fake_store<__ATOMIC_RELEASE>
+
+/* Relaxed in PTX, but a reply cannot leave before the request's loads have returned. Only a release says so here. */
+#define hl_host_store_pair_if fake_store_pair_if<__ATOMIC_RELEASE>
