@@ -20,8 +20,9 @@
 #include <unistd.h>
 
 enum {
-    TEAM_BITS = 9, /* the low bits of a start word; the time is above them */
-    PAUSES_PER_YIELD = 512,
+    TEAM_BITS = 9,     /* the low bits of a start word; the time is above them */
+    EAGER_POLLS = 256, /* before the first pause, which on a Xeon takes nearly as long as a trip between caches */
+    POLLS_PER_YIELD = 512,
     IDLE_SPIN_NS = 2000000, /* long enough to stay awake between calls at 1 kHz */
     BUSY_SPIN_NS = 20000000,
     NAP_NS = 100000,
@@ -69,19 +70,21 @@ static int team_of(uint64_t start)
 /* ---- Waiting ---- */
 
 typedef struct patience {
-    unsigned pauses;
+    uint64_t polls;
     int64_t since;
 } patience;
 
 /* Spins once. Now and then it yields, in case the awaited thread needs this core, and returns the time waited. */
 static inline int64_t spin(patience *p)
 {
+    if (++p->polls <= EAGER_POLLS)
+        return 0;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-    if (++p->pauses % PAUSES_PER_YIELD != 0)
+    if ((p->polls - EAGER_POLLS) % POLLS_PER_YIELD != 0)
         return 0;
     sched_yield();
     const int64_t now = hl_now_ns();

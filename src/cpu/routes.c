@@ -10,7 +10,7 @@
 
 /* In hl_work's operations, for each parallel loop: the least that repays starting a team, and a thread's least share.
  */
-enum { TEAM_WORK = 16384, TILE_WORK = 4096 };
+enum { TEAM_WORK = 32768, TILE_WORK = 4096 };
 
 typedef struct cpu_instance {
     hl_task task;
