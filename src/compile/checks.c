@@ -1,6 +1,7 @@
 /* A subscript or divisor is proved safe, or tested once before a loop, or tested where it is used. A loop with tests
  * before it has a second copy, which runs when they fail and finds out whether anything is really wrong. */
 #include "compile/fold.h"
+#include "compile/pointers.h"
 #include "compile/ranges.h"
 
 enum { MOST_COPIED_STATEMENTS = 20000, LARGEST_COPIED_LOOP = 3000 };
@@ -14,6 +15,7 @@ typedef struct {
     const ir_ranges *ranges;
     ir_function *f;
     whereabouts *locals;
+    ir_pointers pointers;
     int copied;
 } checker;
 
@@ -42,6 +44,12 @@ static place place_of(checker *c, ir_object *object, bool in_scope)
     return (place){ir_use(f, local->start), ir_use(f, local->bytes)};
 }
 
+/* The bytes between the end of an access and the end of its object. */
+static const ir_poly *room_after(ir_function *f, const ir_stmt *access, const ir_poly *offset, const ir_poly *bytes)
+{
+    return ir_poly_affine(f->heap, 1, ir_poly_sub(f->heap, bytes, offset), -ir_size(ir_accessed_type(access)));
+}
+
 /* ---- Tests before a loop ---- */
 
 typedef HL_LIST(const ir_expr *) conditions;
@@ -64,9 +72,7 @@ static const ir_expr *guard_within(checker *c, const ir_stmt *stmt, const ir_pol
 {
     ir_function *f = c->f;
     const ir_fact *facts = stmt->notes->site->facts;
-    const ir_poly *room =
-        ir_poly_affine(f->heap, 1, ir_poly_sub(f->heap, bytes, offset), -ir_size(ir_accessed_type(stmt)));
-    const ir_expr *not_after = ir_guard_for(f, facts, room, level);
+    const ir_expr *not_after = ir_guard_for(f, facts, room_after(f, stmt, offset, bytes), level);
     const ir_expr *not_before = not_after ? ir_guard_for(f, facts, offset, level) : NULL;
     return not_before ? ir_binary(f, IR_AND, not_before, not_after) : NULL;
 }
@@ -112,11 +118,18 @@ static bool is_proved(const checker *c, const ir_stmt *stmt)
     const ir_poly *value = site->value.poly;
     if (!ir_accessed(stmt))
         return ir_proves(f, site->facts, ir_poly_affine(f->heap, 1, value, -1));
-    if (!site->value.object)
+    /* Pointers that are swapped between arrays are safe if the access suits every one of them. */
+    const ir_object *known = site->value.object;
+    if (!known && (c->pointers.vars[site->value.base->holder->var->id].moves || !stmt->notes->targets.count))
         return false;
-    const ir_poly *room = ir_poly_sub(f->heap, c->ranges->sizes[site->value.object->id], value);
-    return ir_proves(f, site->facts, value) &&
-           ir_proves(f, site->facts, ir_poly_affine(f->heap, 1, room, -ir_size(ir_accessed_type(stmt))));
+    IR_MEMBERS (id, stmt->notes->targets) {
+        const ir_poly *size = c->ranges->sizes[id];
+        if (known && known->id != id)
+            continue;
+        if ((!known && ir_poly_level(size) > 0) || !ir_proves(f, site->facts, room_after(f, stmt, value, size)))
+            return false;
+    }
+    return ir_proves(f, site->facts, value);
 }
 
 /* ---- Tests in place ---- */
@@ -268,7 +281,7 @@ static void finish_allocations(checker *c, ir_list *list)
 void ir_add_checks(const ir_ranges *ranges)
 {
     ir_function *f = ranges->f;
-    checker c = {ranges, f, HL_NEW(f->heap, whereabouts, f->objects.count)};
+    checker c = {ranges, f, HL_NEW(f->heap, whereabouts, f->objects.count), ir_find_pointers(f)};
     if (ranges->program->checked) {
         IR_WALK (f, stmt, f->body)
             if (is_open(stmt) && is_proved(&c, stmt)) {

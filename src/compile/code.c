@@ -50,10 +50,12 @@ static void lower(void *context)
     ir_lower_atomics(l);
     if (l->round)
         ir_enclose_mirrors(l);
-    if (l->gpu)
+    if (l->gpu) {
         ir_choose_accesses(l);
-    else
+    } else {
+        ir_jam_loops(l);
         ir_widen_reductions(l);
+    }
     ir_simplify(f);
     l->code->text = ir_print(l);
     l->code->arena_bytes = ir_arena_bytes(l);

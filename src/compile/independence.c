@@ -183,6 +183,41 @@ bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all,
     return true;
 }
 
+/* The length of the ring, if `atom` is (counter + something fixed) % length, or the same with a mask; or else 0. */
+static ir_wide ring_length(ir_function *f, const ir_span *span, const ir_atom *atom)
+{
+    ir_wide length;
+    if (atom->holder || (atom->op != IR_REM && atom->op != IR_AND) || !ir_poly_is_constant(atom->operands[1], &length))
+        return 0;
+    const ir_poly *fixed = ir_poly_sub(f->heap, atom->operands[0], ir_poly_atom(f->heap, span->counter));
+    if (!fixed || ir_poly_level(fixed) > span->level || (atom->op == IR_AND && (length & (length + 1))))
+        return 0;
+    return length + (atom->op == IR_AND);
+}
+
+/* Whether the accesses go less than once round a ring buffer, or round copies of it that lie end to end. */
+static bool go_round_ring(ir_function *f, const ir_span *span, const ir_accesses *all)
+{
+    const ir_symbol *first = &all->at[0]->notes->site->value;
+    const ir_atom *place = ir_poly_top(first->poly);
+    const ir_wide length = place && span->counter && first->object ? ring_length(f, span, place) : 0;
+    if (length < 1 || length > INT32_MAX ||
+        !ir_proves(f, span->facts, ir_poly_affine(f->heap, -1, span->trips, length)))
+        return false;
+    const ir_poly *times, *rest;
+    ir_wide stride, apart;
+    ir_poly_split(f->heap, first->poly, place, &times, &rest);
+    if (!ir_poly_is_constant(times, &stride) || ir_poly_level(rest) > span->level)
+        return false;
+    for (size_t i = 0; i < all->count; i++) {
+        const ir_symbol *address = &all->at[i]->notes->site->value;
+        if (address->object != first->object || stride < ir_size(ir_accessed_type(all->at[i])) ||
+            !ir_poly_is_constant(ir_poly_sub(f->heap, address->poly, first->poly), &apart) || apart % (stride * length))
+            return false;
+    }
+    return true;
+}
+
 static const ir_poly *stride_of(ir_function *f, const ir_poly *p, const ir_span *span)
 {
     const ir_poly *stride = NULL, *rest;
@@ -216,7 +251,7 @@ static void note_strides(ir_function *f, ir_stmt *loop, const ir_stmt *access)
     if (ir_poly_is_constant(stride, &bytes) && (bytes == size || bytes == -size))
         loop->notes->consecutive++;
     else
-        loop->notes->jumping += jumps;
+        loop->notes->jumping += jumps && access->notes->site->level > span->level + 1;
 }
 
 /* Returns whether overlapping arguments make the order matter, whatever the pragmas say. */
@@ -237,7 +272,7 @@ static bool study_accesses(const ir_ranges *ranges, ir_stmt *loop, bool promised
             if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, id))
                 HL_PUSH(f->heap, all, stmt);
         if ((promised && !overlap && stores_move(f, notes->span, &all)) ||
-            ir_find_window(f, notes->span, &all, &(ir_window){0}))
+            ir_find_window(f, notes->span, &all, &(ir_window){0}) || go_round_ring(f, notes->span, &all))
             continue;
         overlaps |= overlap;
         if (overlap)

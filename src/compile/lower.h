@@ -65,6 +65,9 @@ const ir_expr *ir_arena_bytes(const ir_lowering *l);
  */
 void ir_partition(ir_lowering *l);
 
+/* CPU: vectorises across the iterations of an outer loop, where its inner loops do not vectorise well themselves. */
+void ir_jam_loops(ir_lowering *l);
+
 /* CPU: keeps several vectors of partial results in a reduction loop. */
 void ir_widen_reductions(ir_lowering *l);
 
@@ -84,7 +87,7 @@ const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *
 
 /* IR_I32: how many tiles an IR_SHARE has; and on a GPU, the one that this thread belongs to. */
 const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share);
-const ir_expr *ir_gpu_tile(const ir_lowering *l, int lanes);
+const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share);
 const ir_expr *ir_named(ir_function *f, const char *primitive);
 
 /* Each takes some memory for the length of a call, and returns its address. */
@@ -94,6 +97,16 @@ const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes);
 /* The start and the end of an exchange. */
 void ir_join_exchange(const ir_lowering *l, ir_list *list, ir_place place);
 void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
+
+/* Adds a loop's iterations to `list` as strips of `width`, and then the rest. `add_strip` is given each one's first
+ * index and length, both of the index's type. */
+void ir_in_strips(ir_function *f, ir_list *list, const ir_stmt *loop, int width,
+                  void (*add_strip)(void *context, ir_list *list, const ir_expr *first, const ir_expr *count),
+                  void *context);
+
+/* Adds a loop over one strip, whose body starts by setting the index of `loop`. */
+ir_stmt *ir_across_strip(ir_function *f, ir_list *list, const ir_stmt *loop, const ir_expr *first,
+                         const ir_expr *count);
 
 int ir_lanes_of(const ir_stmt *stmt);
 const char *ir_type_name(ir_type type);

@@ -86,8 +86,8 @@ static void study_unit(planner *p, ir_stmt *stmt)
 {
     ir_function *f = p->f;
     const ir_effects effects = ir_effects_of(f, stmt->body);
-    const bool plain = !(effects.kinds & (IR_KIND(IR_FAIL) | IR_KIND(IR_ATOMIC))) &&
-                       !ir_notes_of(f, stmt)->tile_limit && !stmt->notes->tile;
+    const bool plain = !(effects.kinds & (IR_KIND(IR_FAIL) | IR_KIND(IR_ATOMIC))) && !ir_notes_of(f, stmt)->tile &&
+                       (!stmt->notes->tile_limit || ir_lanes_of(stmt) == p->l->target->threads);
     unit u = {stmt};
     IR_MEMBERS (id, effects.written)
         if (!ir_set_has(&effects.allocated, id))
@@ -96,7 +96,8 @@ static void study_unit(planner *p, ir_stmt *stmt)
         u.loop = inner->shared ? inner : u.loop;
     u.repeatable = plain && (stmt->kind == IR_SINGLE ||
                              ir_sample_operations(stmt->body, p->l->target->sample) <= REPEATED_OPERATIONS);
-    u.exchangeable = plain && !u.repeatable && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
+    u.exchangeable =
+        plain && !u.repeatable && !stmt->notes->tile_limit && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
     int64_t bytes = 0;
     IR_MEMBERS (id, u.written) {
         u.exchangeable = u.exchangeable && p->sizes[id] && find_run(p, &u, id);

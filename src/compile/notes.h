@@ -22,7 +22,8 @@ typedef struct ir_notes {
     bool independent;          /* iterations may run in any order, apart from `foldable` */
     ir_reduction *foldable;    /* the reductions that may be reordered */
     bool has_own_objects;      /* each iteration allocates some */
-    int consecutive, jumping;  /* accesses that move by one element an iteration, and by something else */
+    int consecutive;           /* accesses that move by one element an iteration */
+    int jumping;               /* accesses in its inner loops that move by something else */
     const ir_expr *pinned;     /* only the iteration with this number runs */
     int unroll;                /* how far to ask the compiler to unroll it, or 0 */
     const char *limit, *fix;   /* for hl_loop_report */
@@ -39,6 +40,7 @@ typedef struct ir_notes {
     bool among_lanes;             /* it divides its work among a tile's lanes, not among the team */
     bool per_block;               /* every block does all of it, on its own mirrors */
     struct ir_exchange *exchange; /* it ends by passing what it wrote to every block's mirrors, or NULL */
+    int neighbours;               /* consecutive tiles that go to one block; 0 for a warp's worth */
     int tile_limit;               /* no more tiles than this take part, or 0 */
     ir_var *tile;                 /* holds the tile's number inside, if it is not NULL */
 

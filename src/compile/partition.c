@@ -35,7 +35,7 @@ static const ir_expr *templated(const partitioner *p, const char *name, int lane
 
 static const ir_expr *thread_number(const partitioner *p)
 {
-    return p->l->gpu ? ir_gpu_tile(p->l, 1) : ir_named(p->f, "(int)HL_THREAD");
+    return p->l->gpu ? ir_gpu_tile(p->l, &(ir_notes){0}) : ir_named(p->f, "(int)HL_THREAD");
 }
 
 static const ir_expr *team_size(const partitioner *p)
@@ -298,7 +298,7 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
     if (p->l->gpu && c.in_region && share->reductions)
         team_barrier(p, list, place); /* a thread that has faulted in the region would not come to the reduction */
     c.tiles = c.in_region && !p->l->gpu ? team_size(p) : ir_tile_count(p->l, share->notes);
-    c.tile = p->l->gpu ? ir_gpu_tile(p->l, ir_lanes_of(share)) : thread_number(p);
+    c.tile = p->l->gpu ? ir_gpu_tile(p->l, share->notes) : thread_number(p);
     if (share->notes->per_block)
         c.tile = ir_with(f, IR_DIV, ir_named(f, "(int)HL_BLOCK_THREAD"), ir_lanes_of(share));
     if (share->notes->exchange)

@@ -56,11 +56,22 @@ bool ir_is_aligned(const ir_pointers *pointers, const ir_expr *address, int alig
     return (low_bits(pointers, address) & (uint64_t)(alignment - 1)) == 0;
 }
 
+static bool may_be_moved(const ir_pointers *pointers, const ir_expr *e)
+{
+    if (e->op == IR_SELECT)
+        return may_be_moved(pointers, e->operands[1]) || may_be_moved(pointers, e->operands[2]);
+    if (e->op == IR_VAR || e->op == IR_LOAD)
+        return e->op == IR_LOAD || pointers->vars[e->var->id].moves;
+    return e->op != IR_ADDRESS;
+}
+
 static bool flow(const ir_pointers *pointers, struct ir_pointee *into, const ir_expr *value)
 {
-    const uint64_t before = into->low_bits;
-    into->low_bits |= value ? low_bits(pointers, value) : LOW_BITS;
-    return (value && ir_add_targets(pointers, value, &into->targets)) || into->low_bits != before;
+    const struct ir_pointee before = *into;
+    into->low_bits |= low_bits(pointers, value);
+    into->moves |= may_be_moved(pointers, value);
+    return ir_add_targets(pointers, value, &into->targets) || into->low_bits != before.low_bits ||
+           into->moves != before.moves;
 }
 
 static bool flow_through(ir_pointers *pointers, const ir_stmt *stmt)

@@ -9,6 +9,7 @@ typedef struct ir_pointers {
     struct ir_pointee {
         ir_set targets;
         uint64_t low_bits; /* which of the lowest four may be set */
+        bool moves;        /* a pointer may be null, or somewhere other than at the start of a target */
     } * vars, stored;
 } ir_pointers;
 

@@ -30,7 +30,7 @@ static void forget(surveyor *s, const ir_set *vars)
 
 static void record_site(surveyor *s, ir_stmt *stmt, ir_symbol value)
 {
-    const ir_site site = {value, s->scope.facts};
+    const ir_site site = {value, s->scope.facts, s->scope.level};
     ir_notes_of(s->scope.f, stmt)->site = hl_heap_copy(s->scope.f->heap, &site, sizeof site);
 }
 

@@ -9,6 +9,7 @@
 typedef struct ir_site {
     ir_symbol value; /* the address, the divisor or the size */
     const ir_fact *facts;
+    int level; /* as in ir_atom */
 } ir_site;
 
 /* A loop. Atoms at `level` or below do not change while it runs. */

@@ -142,11 +142,44 @@ static void fit_share(ir_lowering *l, ir_stmt *share)
         share->notes->lanes = t.lanes;
         spread_over_lanes(&t, &share->body);
     }
+    /* Neighbouring iterations often read the same lines, so a block takes as many in a row as keeps all blocks busy. */
+    const int in_block = l->target->threads / ir_lanes_of(share);
+    if (loop)
+        share->notes->neighbours =
+            power_of_two_from(ir_sample_trips(loop, l->target->sample) / l->target->blocks, 1, in_block);
     if (!share->notes->tile_limit && private_bytes * l->target->blocks * l->target->threads > PRIVATE_BYTES)
         share->notes->tile_limit = (int)fmax(PRIVATE_BYTES / private_bytes, 1);
 }
 
 /* ---- Serial code ---- */
+
+/* A serial loop around short independent ones is left to one block, whose own barriers are cheap. */
+static bool suits_one_block(const ir_lowering *l, ir_stmt *stmt)
+{
+    ir_function *f = l->f;
+    const ir_stmt *inner =
+        stmt->kind == IR_FOR && l->target->blocks > 1 ? ir_widest_for_lanes(stmt->body, l->target->sample) : NULL;
+    if (!inner || ir_sample_operations(ir_only((ir_stmt *)inner), l->target->sample) > OPERATIONS_A_PHASE / 8 ||
+        ir_escapes(f, ir_only(stmt)))
+        return false;
+    const ir_effects effects = ir_effects_of(f, ir_only(stmt));
+    IR_MEMBERS (id, effects.assigned)
+        if (ir_assigns_outside(&effects, id) && ir_live_after(f, stmt, f->vars.at[id]))
+            return false;
+    return !(effects.kinds & (IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL))) && ir_writes_outside(&effects);
+}
+
+static void give_to_one_block(ir_lowering *l, ir_list *list, ir_stmt *stmt)
+{
+    ir_stmt *share = ir_append(l->f, list, (ir_stmt){.kind = IR_SHARE, .place = stmt->place});
+    const ir_effects effects = ir_effects_of(l->f, ir_only(ir_link(&share->body, stmt)));
+    tile t = {l, l->target->threads};
+    *ir_notes_of(l->f, share) = (ir_notes){.tile_limit = 1};
+    if (find_own_objects(&t, share, &effects)) {
+        share->notes->lanes = t.lanes;
+        spread_over_lanes(&t, &share->body);
+    }
+}
 
 static void spread_serial(ir_lowering *l, ir_list *list)
 {
@@ -162,6 +195,8 @@ static void spread_serial(ir_lowering *l, ir_list *list)
         } else if (worth_it) {
             wrap(f, list, stmt, IR_SHARE, 1, false);
             fit_share(l, list->last);
+        } else if (stmt->kind == IR_FOR && stmt->notes->state) {
+            give_to_one_block(l, list, stmt);
         } else {
             if (stmt->kind == IR_SHARE) {
                 fit_share(l, stmt);
@@ -174,7 +209,21 @@ static void spread_serial(ir_lowering *l, ir_list *list)
     }
 }
 
+/* Liveness needs the function whole, so this is asked before anything is moved. */
+static void find_nests_for_one_block(const ir_lowering *l, ir_list list)
+{
+    IR_EACH (stmt, list) {
+        if (stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL)
+            continue;
+        const bool suits = suits_one_block(l, stmt);
+        ir_notes_of(l->f, stmt)->state = suits ? stmt : NULL;
+        find_nests_for_one_block(l, stmt->body);
+        find_nests_for_one_block(l, stmt->otherwise);
+    }
+}
+
 void ir_spread(ir_lowering *l)
 {
+    find_nests_for_one_block(l, l->f->body);
     spread_serial(l, &l->f->body);
 }

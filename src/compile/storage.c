@@ -30,9 +30,11 @@ const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
     return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
 }
 
-const ir_expr *ir_gpu_tile(const ir_lowering *l, int lanes)
+const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share)
 {
-    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d)", lanes));
+    const int lanes = share->lanes ? share->lanes : 1, in_warp = lanes < 32 ? 32 / lanes : 1;
+    const int together = share->neighbours > in_warp && !share->tile_limit ? share->neighbours : in_warp;
+    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d, %d)", lanes, together));
 }
 
 static const ir_expr *whole_lines(ir_function *f, const ir_expr *bytes)
@@ -56,7 +58,7 @@ static ir_home home_for(ir_lowering *l, const ir_stmt *allocation, const ir_stmt
     const int lanes = ir_lanes_of(owner), in_block = l->target->threads / lanes;
     const ir_expr *thread = ir_named(f, "(int)HL_BLOCK_THREAD");
     int64_t stride;
-    home.index = ir_convert(f, IR_I64, ir_gpu_tile(l, lanes));
+    home.index = ir_convert(f, IR_I64, ir_gpu_tile(l, owner->notes));
     if (owner->notes->per_block)
         home.copies = ir_int(f, IR_I64, (int64_t)l->target->blocks * in_block);
     if (!notes->lanes_share) {

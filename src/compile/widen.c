@@ -20,15 +20,42 @@ static ir_stmt *for_lanes(const widener *w, ir_list *list, const ir_expr *count)
     return ir_for(w->f, list, ir_int(w->f, count->type, 0), count, ir_int(w->f, IR_I64, 1), w->loop->place);
 }
 
-static void add_strip(const widener *w, ir_list *list, const ir_expr *first, const ir_expr *count)
+ir_stmt *ir_across_strip(ir_function *f, ir_list *list, const ir_stmt *loop, const ir_expr *first, const ir_expr *count)
 {
+    ir_stmt *lane = ir_for(f, list, ir_int(f, count->type, 0), count, ir_int(f, IR_I64, 1), loop->place);
+    *ir_notes_of(f, lane) = (ir_notes){.independent = true, .has_own_objects = loop->notes->has_own_objects};
+    const ir_expr *moved = ir_binary(f, IR_MUL, ir_use(f, lane->var), ir_convert(f, count->type, loop->range.step));
+    ir_assign(f, &lane->body, loop->var, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, first, moved), loop->place);
+    return lane;
+}
+
+void ir_in_strips(ir_function *f, ir_list *list, const ir_stmt *loop, int width,
+                  void (*add_strip)(void *context, ir_list *list, const ir_expr *first, const ir_expr *count),
+                  void *context)
+{
+    const ir_place place = loop->place;
+    const ir_type type = loop->var->type;
+    const ir_expr *trips = ir_hold(f, list, ir_convert(f, IR_U64, ir_trips(f, loop)), place);
+    ir_var *first = ir_declare(f, list, loop->range.first, place);
+    ir_stmt *strip =
+        ir_for(f, list, ir_int(f, IR_U64, 0), ir_with(f, IR_DIV, trips, width), ir_int(f, IR_I64, 1), place);
+    add_strip(context, &strip->body, ir_use(f, first), ir_int(f, type, width));
+    ir_effect(f, &strip->body, NULL, ir_named(f, "hl_keep_loop()"), place);
+    const ir_expr *stride = ir_convert(f, type, ir_with(f, IR_MUL, loop->range.step, width));
+    ir_assign(f, &strip->body, first, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_use(f, first), stride),
+              place);
+    const ir_expr *left = ir_convert(f, type, ir_with(f, IR_REM, trips, width));
+    if (left->op != IR_CONSTANT || left->bits)
+        add_strip(context, list, ir_use(f, first), ir_hold(f, list, left, place));
+}
+
+static void add_partials(void *context, ir_list *list, const ir_expr *first, const ir_expr *count)
+{
+    const widener *w = context;
     ir_function *f = w->f;
     const ir_stmt *loop = w->loop;
     const ir_place place = loop->place;
-    ir_stmt *lane = for_lanes(w, list, count);
-    *ir_notes_of(f, lane) = (ir_notes){.independent = true, .has_own_objects = loop->notes->has_own_objects};
-    const ir_expr *moved = ir_binary(f, IR_MUL, ir_use(f, lane->var), ir_convert(f, count->type, loop->range.step));
-    ir_assign(f, &lane->body, loop->var, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, first, moved), place);
+    ir_stmt *lane = ir_across_strip(f, list, loop, first, count);
     ir_list stores = {0};
     int k = 0;
     for (const ir_reduction *r = loop->notes->foldable; r; r = r->next, k++) {
@@ -59,7 +86,6 @@ static void fold(const widener *w, ir_list *list, const ir_reduction *r, int k, 
 static void widen(ir_function *f, ir_list *list, ir_stmt *loop, int width)
 {
     const ir_place place = loop->place;
-    const ir_type type = loop->var->type;
     widener w = {f, loop};
     ir_list restore = {0};
     int k = 0;
@@ -71,17 +97,7 @@ static void widen(ir_function *f, ir_list *list, ir_stmt *loop, int width)
         ir_assign(f, &restore, r->var, ir_hold(f, list, ir_use(f, r->var), place), place);
         fold(&w, &restore, r, k, width);
     }
-    const ir_expr *trips = ir_hold(f, list, ir_convert(f, IR_U64, ir_trips(f, loop)), place);
-    ir_var *first = ir_declare(f, list, loop->range.first, place);
-    ir_stmt *strip = for_lanes(&w, list, ir_with(f, IR_DIV, trips, width));
-    add_strip(&w, &strip->body, ir_use(f, first), ir_int(f, type, width));
-    ir_effect(f, &strip->body, NULL, ir_named(f, "hl_keep_loop()"), place);
-    const ir_expr *stride = ir_convert(f, type, ir_with(f, IR_MUL, loop->range.step, width));
-    ir_assign(f, &strip->body, first, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_use(f, first), stride),
-              place);
-    const ir_expr *left = ir_convert(f, type, ir_with(f, IR_REM, trips, width));
-    if (left->op != IR_CONSTANT || left->bits)
-        add_strip(&w, list, ir_use(f, first), left);
+    ir_in_strips(f, list, loop, width, add_partials, &w);
     ir_splice(list, restore);
 }
 

@@ -8,6 +8,20 @@
 
 #include <sched.h>
 
+/* gcc joins the sine and cosine of one angle into a call that it cannot vectorise, unless they go by other names. */
+#if defined __x86_64__ && defined __GLIBC__
+#define HL_RENAME(type, name) \
+    HL_PRAGMA(omp declare simd notinbranch) type hl_##name(type) __asm__(#name) __attribute__((const, nothrow));
+HL_RENAME(float, sinf)
+HL_RENAME(float, cosf)
+HL_RENAME(double, sin)
+HL_RENAME(double, cos)
+#define sinf hl_sinf
+#define cosf hl_cosf
+#define sin hl_sin
+#define cos hl_cos
+#endif
+
 #ifdef __clang__
 /* clang would keep what a restrict pointer reaches in registers across a barrier. */
 #define HL_DISTINCT

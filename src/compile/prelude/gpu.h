@@ -36,13 +36,13 @@ template <class T> HL_FUNCTION void hl_store_bytes(hl_ptr address, T value)
 
 /* ---- Tiles and lanes ---- */
 
-/* Warps are dealt to the blocks in turn, so that a short loop still uses every multiprocessor. */
-template <int LANES> HL_FUNCTION int hl_tile_of(hl_u32 block, hl_u32 thread)
+/* Tiles are dealt to the blocks TOGETHER at a time, so that a short loop still uses every multiprocessor. */
+template <int LANES, int TOGETHER> HL_FUNCTION int hl_tile_of(hl_u32 block, hl_u32 thread)
 {
-    const hl_u32 together = LANES < 32 ? 32 / LANES : 1, group = thread / LANES;
-    return (int)((group / together * HL_BLOCKS + block) * together + group % together);
+    const hl_u32 group = thread / LANES;
+    return (int)((group / TOGETHER * HL_BLOCKS + block) * TOGETHER + group % TOGETHER);
 }
-#define HL_TILE(lanes) hl_tile_of<lanes>(HL_BLOCK, HL_BLOCK_THREAD)
+#define HL_TILE(lanes, together) hl_tile_of<lanes, together>(HL_BLOCK, HL_BLOCK_THREAD)
 
 template <int LANES> HL_FUNCTION int hl_lane()
 {
