@@ -1,7 +1,6 @@
 /* A subscript or divisor is proved safe, or tested once before a loop, or tested where it is used. A loop with tests
  * before it has a second copy, which runs when they fail and finds out whether anything is really wrong. */
 #include "compile/fold.h"
-#include "compile/pointers.h"
 #include "compile/ranges.h"
 
 enum { MOST_COPIED_STATEMENTS = 20000, LARGEST_COPIED_LOOP = 3000 };
@@ -15,7 +14,6 @@ typedef struct {
     const ir_ranges *ranges;
     ir_function *f;
     whereabouts *locals;
-    ir_pointers pointers;
     int copied;
 } checker;
 
@@ -120,7 +118,7 @@ static bool is_proved(const checker *c, const ir_stmt *stmt)
         return ir_proves(f, site->facts, ir_poly_affine(f->heap, 1, value, -1));
     /* Pointers that are swapped between arrays are safe if the access suits every one of them. */
     const ir_object *known = site->value.object;
-    if (!known && (c->pointers.vars[site->value.base->holder->var->id].moves || !stmt->notes->targets.count))
+    if (!site->value.from_start || !stmt->notes->targets.count)
         return false;
     IR_MEMBERS (id, stmt->notes->targets) {
         const ir_poly *size = c->ranges->sizes[id];
@@ -281,7 +279,7 @@ static void finish_allocations(checker *c, ir_list *list)
 void ir_add_checks(const ir_ranges *ranges)
 {
     ir_function *f = ranges->f;
-    checker c = {ranges, f, HL_NEW(f->heap, whereabouts, f->objects.count), ir_find_pointers(f)};
+    checker c = {ranges, f, HL_NEW(f->heap, whereabouts, f->objects.count)};
     if (ranges->program->checked) {
         IR_WALK (f, stmt, f->body)
             if (is_open(stmt) && is_proved(&c, stmt)) {

@@ -155,7 +155,7 @@ bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all,
 {
     const ir_symbol *first = &all->at[0]->notes->site->value;
     const ir_poly *stride, *window = NULL, *within;
-    if (!span->counter || all->count > MOST_PROVED_ACCESSES || (!first->object && first->base->level > span->level))
+    if (!span->counter || all->count > MOST_PROVED_ACCESSES || (!first->from_start && first->base->level > span->level))
         return false;
     ir_poly_split(f->heap, first->poly, span->counter, &stride, &within);
     if (stride->count == 0 || ir_poly_level(stride) > span->level)
@@ -166,7 +166,7 @@ bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all,
         const ir_symbol *address = &all->at[i]->notes->site->value;
         const ir_poly *start = ir_poly_outer_part(f->heap, address->poly, span->level);
         ir_wide ahead;
-        if (address->object != first->object || address->base != first->base)
+        if (first->from_start ? !address->from_start : address->base != first->base)
             return false;
         if (!window || (ir_poly_is_constant(ir_poly_sub(f->heap, start, window), &ahead) && ahead < 0))
             window = start;

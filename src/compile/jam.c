@@ -184,6 +184,9 @@ static int strip_width(const ir_lowering *l, ir_stmt *loop)
     IR_WALK (l->f, inner, loop->body) {
         if (inner->kind != IR_FOR)
             continue;
+        IR_WALK (l->f, stmt, inner->body)
+            if (stmt->var && ir_reduction_of(loop->notes->foldable, stmt->var))
+                return 0;
         const bool innermost = !ir_contains(l->f, inner->body, IR_LOOPS);
         const ir_notes *notes = ir_notes_of(l->f, inner);
         int64_t trips;
@@ -203,8 +206,10 @@ static bool jam(const ir_lowering *l, ir_list *list, ir_stmt *loop)
 {
     ir_function *f = l->f;
     const int width = strip_width(l, loop);
-    jammer j = {f, loop, width ? ir_effects_of(f, loop->body) : (ir_effects){0}};
-    if (!width || !goes_in_step(&j, loop->body) || !indices_are_plain(&j))
+    if (!width)
+        return false;
+    jammer j = {f, loop, ir_effects_of(f, loop->body)};
+    if (!goes_in_step(&j, loop->body) || !indices_are_plain(&j))
         return false;
     find_arrays(&j, loop->body);
     if (j.expanded.count > MOST_ARRAYS)

@@ -56,11 +56,14 @@ static bool find_run(const planner *p, unit *u, int object)
     ir_window window;
     ir_wide stride, trips;
     IR_WALK (f, stmt, u->loop->body)
-        if (stmt->kind == IR_STORE && ir_set_has(&stmt->notes->targets, object))
+        if (stmt->kind == IR_STORE && ir_set_has(&stmt->notes->targets, object)) {
+            if (stmt->notes->targets.count > 1 || !stmt->notes->site->value.from_start)
+                return false;
             HL_PUSH(f->heap, stores, stmt);
-    if (!stores.count || !stores.at[0]->notes->site->value.object || !ir_find_window(f, span, &stores, &window) ||
-        !ir_poly_is_constant(window.stride, &stride) || !ir_poly_is_constant(span->trips, &trips) || stride < 4 ||
-        stride % 4 || trips < 1 || stride * trips > LARGEST_EXCHANGE || !is_whole_words(window.start))
+        }
+    if (!stores.count || !ir_find_window(f, span, &stores, &window) || !ir_poly_is_constant(window.stride, &stride) ||
+        !ir_poly_is_constant(span->trips, &trips) || stride < 4 || stride % 4 || trips < 1 ||
+        stride * trips > LARGEST_EXCHANGE || !is_whole_words(window.start))
         return false;
     const ir_poly *first = ir_poly_mix(f->heap, 1, window.start, stride, span->least);
     const ir_poly *own = ir_poly_mix(f->heap, 1, window.start, stride, ir_poly_atom(f->heap, span->counter));

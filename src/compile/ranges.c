@@ -1,10 +1,12 @@
 #include "compile/ranges.h"
 
 #include "compile/fold.h"
+#include "compile/pointers.h"
 
 typedef struct {
     ir_scope scope;
     ir_ranges ranges;
+    ir_pointers pointers;
 } surveyor;
 
 static bool survey_list(surveyor *s, ir_list *list);
@@ -23,9 +25,11 @@ static ir_set changed_by(const surveyor *s, ir_stmt *stmt)
 static void forget(surveyor *s, const ir_set *vars)
 {
     ir_scope *scope = &s->scope;
-    IR_MEMBERS (id, *vars)
-        scope->vars[id] =
-            ir_opaque(scope, ir_hold(scope->f, scope->list, ir_use(scope->f, scope->f->vars.at[id]), scope->place));
+    IR_MEMBERS (id, *vars) {
+        const ir_expr *value = ir_use(scope->f, scope->f->vars.at[id]);
+        scope->vars[id] = ir_opaque(scope, ir_hold(scope->f, scope->list, value, scope->place));
+        scope->vars[id].from_start = !s->pointers.vars[id].moves;
+    }
 }
 
 static void record_site(surveyor *s, ir_stmt *stmt, ir_symbol value)
@@ -256,6 +260,7 @@ ir_ranges ir_find_ranges(const hl_program *program, ir_function *f)
     ir_list start = {0};
     surveyor *s = HL_NEW(f->heap, surveyor, 1);
     s->scope = (ir_scope){.f = f, .vars = HL_NEW(f->heap, ir_symbol, f->vars.count), .level = 1, .list = &start};
+    s->pointers = ir_find_pointers(f);
     s->ranges = (ir_ranges){f, program, HL_NEW(f->heap, const ir_poly *, f->objects.count)};
     for (size_t i = 0; i < f->objects.count; i++) {
         const ir_object *object = f->objects.at[i];

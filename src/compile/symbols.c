@@ -206,7 +206,7 @@ static ir_symbol about_pointers(ir_scope *scope, const ir_expr *e)
     ir_symbol a = ir_symbol_of(scope, e->operands[0]);
     const ir_symbol b = ir_symbol_of(scope, e->operands[1]);
     if (e->op == IR_OFFSET)
-        return (ir_symbol){ir_poly_add(heap, a.poly, b.poly), true, a.object, a.base};
+        return (ir_symbol){ir_poly_add(heap, a.poly, b.poly), true, a.object, a.base, a.from_start};
     if (e->op != IR_DISTANCE || a.object != b.object || a.base != b.base)
         return (ir_symbol){0};
     return (ir_symbol){ir_poly_sub(heap, a.poly, b.poly), true};
@@ -249,7 +249,7 @@ ir_symbol ir_symbol_if_any(ir_scope *scope, const ir_expr *e)
     case IR_VAR:
         return scope->vars[e->var->id];
     case IR_ADDRESS:
-        return (ir_symbol){ir_poly_constant(heap, 0), .object = e->object};
+        return (ir_symbol){ir_poly_constant(heap, 0), .object = e->object, .from_start = true};
     case IR_ARGUMENT:
     case IR_BYTES:
     case IR_THREAD:

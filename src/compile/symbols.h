@@ -10,6 +10,7 @@ typedef struct ir_symbol {
     bool wraps; /* the value is only congruent to `poly`, modulo its type's range */
     const ir_object *object;
     const ir_atom *base;
+    bool from_start; /* `poly` counts from the start of an object, even if it is not known which */
 } ir_symbol;
 
 /* Where a walk over the function has got to. Signed arithmetic is taken not to overflow, as C allows. */

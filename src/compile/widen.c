@@ -45,8 +45,8 @@ void ir_in_strips(ir_function *f, ir_list *list, const ir_stmt *loop, int width,
     ir_assign(f, &strip->body, first, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_use(f, first), stride),
               place);
     const ir_expr *left = ir_convert(f, type, ir_with(f, IR_REM, trips, width));
-    if (left->op != IR_CONSTANT || left->bits)
-        add_strip(context, list, ir_use(f, first), ir_hold(f, list, left, place));
+    left = ir_hold(f, list, left, place);
+    add_strip(context, &ir_if(f, list, ir_with(f, IR_NE, left, 0), place)->body, ir_use(f, first), left);
 }
 
 static void add_partials(void *context, ir_list *list, const ir_expr *first, const ir_expr *count)
