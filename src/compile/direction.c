@@ -1,4 +1,5 @@
 /* An array need not be sent in if, on every path, all of it is written and no part is read first. */
+#include "compile/pointers.h"
 #include "compile/ranges.h"
 
 /* Bytes that have certainly been written. Lists share their tails. */
@@ -221,13 +222,28 @@ static const run *whole_run(const follower *w, const run *written, const ir_obje
     return NULL;
 }
 
+/* The whole of a reduced section is read and written, whichever elements the loop updates. */
+static ir_set reduced_objects(ir_function *f)
+{
+    const ir_pointers pointers = ir_find_pointers(f);
+    ir_set objects = {0};
+    IR_WALK (f, stmt, f->body)
+        for (const ir_reduction *r = stmt->reductions; r; r = r->next)
+            if (r->count)
+                ir_add_targets(&pointers, ir_use(f, r->var), &objects);
+    return objects;
+}
+
 void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
 {
     ir_function *f = ranges->f;
     follower w = {ranges};
     const run *written = follow(&w, f->body, NULL);
     written = written == &unreachable ? NULL : written;
-    const ir_effects effects = ir_effects_of(f, f->body);
+    ir_effects effects = ir_effects_of(f, f->body);
+    const ir_set sections = reduced_objects(f);
+    ir_set_merge(f->heap, &effects.written, &sections);
+    ir_set_merge(f->heap, &w.read_first, &sections);
     uses *of_object = HL_NEW(f->heap, uses, f->objects.count);
     collect_uses(f, f->body, true, of_object);
 
@@ -238,7 +254,7 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
         hl_slot *slot = &slots[object->slot];
         const bool is_param = object->slot < ranges->program->unit->param_count;
         const bool unsized = is_param && !ranges->program->extents[object->slot].declared;
-        if (unsized)
+        if (unsized && !ir_set_has(&sections, id))
             find_reach(&w, &of_object[id], slot);
         if (!ir_set_has(&effects.written, id)) {
             slot->direction = ir_set_has(&effects.read, id) ? HL_IN : HL_UNUSED;

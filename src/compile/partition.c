@@ -137,7 +137,8 @@ static void take_turns(const partitioner *p, ir_list *list, ir_stmt *loop, conte
         return;
     }
     ir_stmt *each = ir_for(f, list, ir_int(f, narrow, 0), ir_hold(f, list, rounds, place), ir_int(f, IR_I64, 1), place);
-    ir_notes_of(f, each)->unroll = unrolling(p, loop, rounds);
+    const bool once = ir_sample_trips(loop, p->l->target->sample) <= (double)tiles;
+    ir_notes_of(f, each)->unroll = once ? 1 : unrolling(p, loop, rounds);
     each->body = loop->body;
     const ir_type wide = ir_size(var->type) < 4 ? IR_U32 : var->type;
     const ir_expr *stride = ir_convert(f, wide, ir_with(f, IR_MUL, loop->range.step, tiles));

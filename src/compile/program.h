@@ -10,6 +10,9 @@ typedef struct hl_assumption {
     uint64_t bits; /* of a bound number */
     bool absent;   /* an array that is NULL */
 
+    /* A bound array of integers that nothing writes, whose least and greatest elements each call will give. */
+    bool has_extremes;
+
     /* Arrays that overlap share a group, numbered from 1. Slot `param_count + group - 1` then holds the memory that
      * covers them all, and each one's own slot holds the number of bytes from there to its start. */
     int group;
@@ -29,6 +32,10 @@ typedef struct hl_slot {
      * `reach_is_exact`, the function always goes that far, so a valid caller's array is at least as long. */
     const ir_expr *reach;
     bool reach_is_exact;
+
+    /* With `has_extremes`: this slot and the next, which follow the groups', hold the least and the greatest element as
+     * numbers. Otherwise 0. */
+    int extremes;
 } hl_slot;
 
 /* The size of a slot's memory, as IR_I64 expressions of the arguments. */

@@ -3,6 +3,8 @@
 #include "compile/fold.h"
 #include "compile/pointers.h"
 
+_Static_assert(HL_U64 - HL_I8 == IR_U64 - IR_I8, "the integer types are in the same order");
+
 typedef struct {
     ir_scope scope;
     ir_ranges ranges;
@@ -218,6 +220,26 @@ static ir_set survey_simple(surveyor *s, ir_stmt *stmt)
     return unknown;
 }
 
+/* An element of a bound table of subscripts lies between extremes that were found when it was bound. */
+static void know_extremes(surveyor *s, const ir_stmt *load)
+{
+    ir_scope *scope = &s->scope;
+    const ir_object *object = load->notes->site->value.object;
+    const hl_program *program = s->ranges.program;
+    const int extremes = object && object->storage == IR_SLOT ? program->slots[object->slot].extremes : 0;
+    const ir_type type = load->var->type;
+    if (!extremes || load->notes->misaligned ||
+        (int)program->unit->params[object->slot].about.type != HL_I8 + (int)type)
+        return;
+    for (int greatest = 0; greatest < 2; greatest++) {
+        const ir_expr extreme = {.op = IR_ARGUMENT, .type = type, .slot = extremes + greatest};
+        const ir_poly *bound = ir_exact(scope, ir_build(scope->f, extreme));
+        const int sign = greatest ? 1 : -1;
+        scope->facts = ir_know(scope->f->heap, scope->facts,
+                               ir_poly_mix(scope->f->heap, sign, bound, -sign, scope->vars[load->var->id].poly));
+    }
+}
+
 /* Returns whether control can reach the end. */
 static bool survey_list(surveyor *s, ir_list *list)
 {
@@ -236,6 +258,8 @@ static bool survey_list(surveyor *s, ir_list *list)
         falls_through &= stmt->kind != IR_EXIT && stmt->kind != IR_FAIL;
         ir_link(list, stmt);
         forget(s, &unknown);
+        if (stmt->kind == IR_DECLARE && ir_accessed(stmt) && ir_is_integer(stmt->var->type))
+            know_extremes(s, stmt);
     }
     return falls_through;
 }

@@ -68,11 +68,18 @@ void ir_specialise(hl_program *program, const hl_assumption *assumptions)
         groups = s.assumptions[slot].group > groups ? s.assumptions[slot].group : groups;
 
     program->slot_count = params + groups;
+    for (int slot = 0; slot < params; slot++)
+        program->slot_count += s.assumptions[slot].has_extremes ? 2 : 0;
     program->slots = HL_NEW(f->heap, hl_slot, program->slot_count);
     program->extents = HL_NEW(f->heap, ir_extent, program->slot_count);
     s.groups = HL_NEW(f->heap, ir_object *, groups);
-    for (int slot = 0; slot < params; slot++) {
+    for (int slot = 0, next = params + groups; slot < params; slot++) {
         describe_param(&s, slot);
+        if (s.assumptions[slot].has_extremes) {
+            program->slots[slot].extremes = next;
+            program->slots[next++].name = program->slots[slot].name;
+            program->slots[next++].name = program->slots[slot].name;
+        }
         const int group = s.assumptions[slot].group - 1;
         if (group < 0 || s.groups[group])
             continue;
