@@ -32,6 +32,13 @@ static bool covers(const follower *w, const run *runs, const ir_fact *facts, con
     return false;
 }
 
+static bool covers_whole(const follower *w, const run *runs, int object)
+{
+    ir_function *f = w->ranges->f;
+    const run whole = {f->objects.at[object], ir_poly_constant(f->heap, 0), w->ranges->sizes[object]};
+    return covers(w, runs, w->ranges->given, &whole);
+}
+
 static const run *with(const follower *w, const run *runs, run more)
 {
     hl_heap *heap = w->ranges->f->heap;
@@ -107,8 +114,11 @@ static const run *follow_access(follower *w, const ir_stmt *stmt, const run *wri
     const bool matters = part.object && part.object->storage == IR_SLOT;
     if (stmt->kind == IR_STORE)
         return matters && !ir_set_has(&w->read_first, part.object->id) ? with(w, written, part) : written;
-    if (!matters || !covers(w, written, stmt->notes->site->facts, &part))
-        ir_set_merge(w->ranges->f->heap, &w->read_first, &stmt->notes->targets);
+    if (matters && covers(w, written, stmt->notes->site->facts, &part))
+        return written;
+    IR_MEMBERS (id, stmt->notes->targets)
+        if (!ir_set_has(&w->read_first, id) && !covers_whole(w, written, id))
+            ir_set_add(w->ranges->f->heap, &w->read_first, id);
     return written;
 }
 
@@ -267,8 +277,7 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
         if (whole)
             slot->reach = ir_poly_expr(f, whole->bytes, NULL);
         slot->reach_is_exact |= whole != NULL;
-        if (whole ||
-            covers(&w, written, ranges->given, &(run){object, ir_poly_constant(f->heap, 0), ranges->sizes[id]}))
+        if (whole || covers_whole(&w, written, id))
             slot->direction = HL_OUT;
     }
 }

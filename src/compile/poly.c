@@ -169,6 +169,27 @@ void ir_poly_split(hl_heap *heap, const ir_poly *p, const ir_atom *atom, const i
     *rest = finish(heap, &without);
 }
 
+const ir_poly *ir_poly_lowest_terms(hl_heap *heap, const ir_poly *p)
+{
+    ir_wide common = 0;
+    for (int i = 0; p && i < p->count && p->terms[i].atoms[0] && common != 1; i++)
+        for (ir_wide other = p->terms[i].factor < 0 ? -p->terms[i].factor : p->terms[i].factor, rest; other;
+             other = rest) {
+            rest = common % other;
+            common = other;
+        }
+    if (common < 2)
+        return p;
+    builder sum;
+    start(&sum);
+    for (int i = 0; i < p->count; i++) {
+        ir_term term = p->terms[i];
+        term.factor = term.factor / common - (term.factor % common < 0);
+        add_term(&sum, term, 1);
+    }
+    return finish(heap, &sum);
+}
+
 const ir_poly *ir_poly_outer_part(hl_heap *heap, const ir_poly *p, int level)
 {
     builder sum;

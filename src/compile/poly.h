@@ -48,6 +48,9 @@ const ir_poly *ir_poly_affine(hl_heap *heap, ir_wide times, const ir_poly *a, ir
 /* p = *times * atom + *rest, where *rest does not hold the atom. */
 void ir_poly_split(hl_heap *heap, const ir_poly *p, const ir_atom *atom, const ir_poly **times, const ir_poly **rest);
 
+/* Divided by the common factor of its atoms, and rounded down: it is at least 0 exactly when `p` is. */
+const ir_poly *ir_poly_lowest_terms(hl_heap *heap, const ir_poly *p);
+
 /* The terms whose atoms are all at `level` or below. */
 const ir_poly *ir_poly_outer_part(hl_heap *heap, const ir_poly *p, int level);
 

@@ -77,7 +77,7 @@ typedef struct {
     const ir_poly *value;
     ir_wide scale;
     const ir_poly *needs[IR_MOST_NEEDS];
-    bool attained;
+    bool attained, of_data;
     bool by_type; /* true of any value of the type, and so too loose to test at run time */
 } bound;
 
@@ -164,7 +164,8 @@ static void find_bounds(hl_heap *heap, const ir_fact *facts, const ir_atom *atom
             offer(all, (bound){upper ? rest : ir_poly_affine(heap, -1, rest, 0),
                                upper ? -factor : factor,
                                {fact->needs[0], fact->needs[1], fact->needs[2]},
-                               fact->attained});
+                               fact->attained,
+                               fact->of_data});
     }
     if (!atom->holder)
         offer_by_operation(heap, all, atom, upper);
@@ -286,6 +287,7 @@ static const ir_expr *require(prover *p, const ir_fact *facts, const ir_poly *go
         return value >= 0 ? &certainly : NULL;
     if (!goal || p->depth == DEEPEST)
         return NULL;
+    goal = ir_poly_lowest_terms(p->f->heap, goal);
     if (ir_poly_level(goal) <= level)
         return ir_proves(p->f, facts, goal) ? &certainly : run_time_test(p, goal);
     if (--p->fuel < 0)
@@ -345,7 +347,8 @@ static const ir_expr *maximum(prover *p, const ir_fact *facts, const ir_poly *po
     find_bounds(f->heap, facts, atom, upper, &all);
     for (int i = 0, found = 0; i < all.count && found < MOST_ALTERNATIVES && !*attained; i++) {
         const bound *b = &all.at[i];
-        if ((b->by_type && ir_size(atom->type) > 1) || b->scale > INT32_MAX || !needs_are_met(f, facts, b))
+        if (b->of_data || (b->by_type && ir_size(atom->type) > 1) || b->scale > INT32_MAX ||
+            !needs_are_met(f, facts, b))
             continue;
         const ir_expr *most = maximum(p, facts, replaced(f->heap, times, rest, b), &rest_attained);
         if (!most)

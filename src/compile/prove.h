@@ -10,6 +10,7 @@ enum { IR_MOST_NEEDS = 3 };
 typedef struct ir_fact {
     const ir_poly *nonnegative, *needs[IR_MOST_NEEDS];
     bool attained; /* it bounds a loop's index, which goes that far if the loop runs through */
+    bool of_data;  /* it bounds all of an array's elements, and says little about any one */
     const struct ir_fact *next;
 } ir_fact;
 

@@ -235,8 +235,9 @@ static void know_extremes(surveyor *s, const ir_stmt *load)
         const ir_expr extreme = {.op = IR_ARGUMENT, .type = type, .slot = extremes + greatest};
         const ir_poly *bound = ir_exact(scope, ir_build(scope->f, extreme));
         const int sign = greatest ? 1 : -1;
-        scope->facts = ir_know(scope->f->heap, scope->facts,
-                               ir_poly_mix(scope->f->heap, sign, bound, -sign, scope->vars[load->var->id].poly));
+        const ir_poly *slack = ir_poly_mix(scope->f->heap, sign, bound, -sign, scope->vars[load->var->id].poly);
+        const ir_fact fact = {slack, .of_data = true, .next = scope->facts};
+        scope->facts = hl_heap_copy(scope->f->heap, &fact, sizeof fact);
     }
 }
 
