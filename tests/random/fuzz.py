@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import os
 import sys
 import tempfile
@@ -16,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "cases"))
 
 from generate import generate, render, walk
 from statements import Removable
-from worker import Worker, prepare_environment
+from worker import OTHER_BUILDS, Worker, prepare_environment
 
 
 def reduce(worker, code, outcome):
@@ -99,6 +100,11 @@ def main():
         print(render(generate(options.show, options.max_size)), end="")
         return 0
 
+    if set(options.routes) - set(OTHER_BUILDS):
+        try:
+            ctypes.CDLL(options.library)
+        except OSError as error:
+            parser.error(str(error))
     prepare_environment(options.routes)
     campaign = Campaign(options)
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(options.jobs) as pool:
