@@ -68,6 +68,7 @@ class Signature:
         values = f"{view.low}..{view.high}" + ",whole" * view.type.real
         self.add(f"{const}{view.type.c} {declarator}", name, view.type.tag, extents, values)
         self.views.append(replace(view, writable=role != "in"))
+        self.program.array_parameters.add(name)
         if role == "out":
             self.program.unwritten.add(name)
 

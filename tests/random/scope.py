@@ -95,6 +95,7 @@ class Program:
     statements_left: int
     wants_fault: bool
     permutations: dict = field(default_factory=dict)  # for a base, a read-only array
+    array_parameters: set = field(default_factory=set)
     helpers: list = field(default_factory=list)
     unwritten: set = field(default_factory=set)  # roots to leave unread until a store, so that some are pure outputs
     reads: set = field(default_factory=set)

@@ -360,10 +360,12 @@ def outside(subscript, extent):
 def planted_fault(s):
     """One line that fails if its comment's condition holds. Where that never happens, the program must succeed."""
     arrays = [view for view in s.views if view.name and view.extents]
-    if not s.program.wants_fault or not arrays or not s.writable():
+    # A load whose value reaches no argument may be dropped, and its check with it.
+    targets = [view for view in s.writable() if view.root in s.program.array_parameters]
+    if not s.program.wants_fault or not arrays or not targets:
         return None
     s.program.wants_fault = False
-    array, target = s.rng.choice(arrays), s.rng.choice(s.writable())
+    array, target = s.rng.choice(arrays), s.rng.choice(targets)
     subscript = near_miss(s, array.extents[0])
     s.program.reads.add(array.root)
     if array.writable and s.chance(0.4):
