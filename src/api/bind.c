@@ -43,6 +43,26 @@ static hl_status bind_number(hl_kernel *kernel, int slot, uint64_t bits)
     return HL_OK;
 }
 
+/* Code for NULL or equal addresses may write what the general program does not, unless it is const. */
+static bool is_never_written(const hl_program *program, int slot)
+{
+    for (int other = 0; other < program->slot_count; other++)
+        if (program->slots[other].compared && !program->unit->params[slot].is_const)
+            return false;
+    return program->slots[slot].direction == HL_IN;
+}
+
+static void find_extremes(hl_kernel *kernel, int slot, const hl_binding *binding)
+{
+    const hl_program *program = kernel->source->program;
+    const hl_param *param = &kernel->params[slot].about;
+    hl_operand *operand = &kernel->operands[slot];
+    operand->has_extremes = binding && program && hl_type_is_integer(param->type) && param->type != HL_BOOL &&
+                            program->slots[slot].steers && is_never_written(program, slot);
+    if (operand->has_extremes)
+        hl_number_extremes(param->type, binding->data, binding->bytes / param->element_size, operand->extremes);
+}
+
 /* Takes over `binding`, which is NULL for an absent array. */
 static hl_status install(hl_kernel *kernel, int slot, const hl_shape *shape, hl_binding *binding)
 {
@@ -55,6 +75,7 @@ static hl_status install(hl_kernel *kernel, int slot, const hl_shape *shape, hl_
         }
     }
     operand->shape = *shape;
+    find_extremes(kernel, slot, binding);
     kernel->changes = HL_MOVED | HL_RESIZED;
     kernel->given[slot].bytes = kernel->values[slot].bytes = binding ? binding->bytes : 0;
     if (binding)

@@ -15,6 +15,10 @@ typedef struct hl_operand {
     hl_binding *binding; /* bound memory, unless it is NULL */
     void *element;       /* an unbound struct or complex number, or the result */
 
+    /* Of bound integers that steer: the code can check these two in place of every element. */
+    bool has_extremes;
+    uint64_t extremes[2];
+
     int counter;      /* from hl_array_counter() */
     bool gives_size;  /* a number that some dimension or `reach` depends on */
     hl_value largest; /* a number, or a size, in the largest call to expect */
@@ -38,7 +42,7 @@ struct hl_kernel {
     hl_operand *operands;
     hl_value *given;
     hl_assumption *assumptions; /* scratch */
-    hl_value *values;           /* with room for groups */
+    hl_value *values;           /* with room for groups and extremes */
 
     /* Lists of slots. */
     int *unbound, unbound_count;

@@ -94,7 +94,8 @@ static void assume_bindings(hl_kernel *kernel)
         const bool bound = operand->bound && kernel->source->program, in_memory = kernel->params[slot].in_memory;
         kernel->assumptions[slot] = (hl_assumption){.bound = bound,
                                                     .bits = bound && !in_memory ? kernel->given[slot].bits : 0,
-                                                    .absent = bound && in_memory && !operand->binding};
+                                                    .absent = bound && in_memory && !operand->binding,
+                                                    .has_extremes = operand->has_extremes};
     }
 }
 
@@ -248,6 +249,13 @@ __attribute__((noinline)) static hl_status arrange_unusual(hl_kernel *kernel, bo
     return HL_OK;
 }
 
+static inline void give_extremes(hl_kernel *kernel, const hl_program *program)
+{
+    for (int slot = 0; program && program->slot_count > kernel->param_count && slot < kernel->param_count; slot++)
+        for (int i = 0; i < 2 && program->slots[slot].extremes; i++)
+            kernel->values[program->slots[slot].extremes + i] = (hl_value){.bits = kernel->operands[slot].extremes[i]};
+}
+
 hl_status hl_layout_arrange(hl_kernel *kernel, hl_variant **variant)
 {
     if (!kernel->plain) {
@@ -268,7 +276,8 @@ hl_status hl_layout_arrange(hl_kernel *kernel, hl_variant **variant)
                            kernel->given[slot].data, param->alignment);
     }
     if (with_nulls || ((*variant)->program && find_conflicts(kernel, (*variant)->program, false)))
-        return arrange_unusual(kernel, with_nulls, variant);
+        HL_TRY(arrange_unusual(kernel, with_nulls, variant));
+    give_extremes(kernel, (*variant)->program);
     return HL_OK;
 }
 

@@ -66,6 +66,35 @@ uint64_t hl_number_load(hl_type type, const void *element)
     return (bits ^ sign) - sign;
 }
 
+#define EXTREMES_CASE(name, c_type)                                   \
+    case name: {                                                      \
+        const c_type *numbers = elements;                             \
+        c_type least = count ? numbers[0] : 0, greatest = least;      \
+        for (size_t i = 0; i < count; i++) {                          \
+            least = numbers[i] < least ? numbers[i] : least;          \
+            greatest = numbers[i] > greatest ? numbers[i] : greatest; \
+        }                                                             \
+        extremes[0] = hl_number_load(type, &least);                   \
+        extremes[1] = hl_number_load(type, &greatest);                \
+        break;                                                        \
+    }
+
+void hl_number_extremes(hl_type type, const void *elements, size_t count, uint64_t extremes[2])
+{
+    switch (type) {
+        EXTREMES_CASE(HL_I8, int8_t)
+        EXTREMES_CASE(HL_I16, int16_t)
+        EXTREMES_CASE(HL_I32, int32_t)
+        EXTREMES_CASE(HL_I64, int64_t)
+        EXTREMES_CASE(HL_U8, uint8_t)
+        EXTREMES_CASE(HL_U16, uint16_t)
+        EXTREMES_CASE(HL_U32, uint32_t)
+        EXTREMES_CASE(HL_U64, uint64_t)
+    default:
+        break;
+    }
+}
+
 hl_arg hl_number_as_arg(hl_type type, uint64_t bits)
 {
     return type == HL_U64 ? hl_uint(bits) : hl_int((int64_t)bits);

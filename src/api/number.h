@@ -21,6 +21,9 @@ hl_status hl_number_convert(const hl_param *param, const hl_arg *arg, uint64_t *
 /* The bits of the number at `element`. */
 uint64_t hl_number_load(hl_type type, const void *element);
 
+/* The bits of the least and the greatest of `count` integers, or zeros if there are none. */
+void hl_number_extremes(hl_type type, const void *elements, size_t count, uint64_t extremes[2]);
+
 /* The argument that an integer's bits stand for. */
 hl_arg hl_number_as_arg(hl_type type, uint64_t bits);
 

@@ -25,8 +25,8 @@ static void release_specialised(const hl_source *source, hl_specialised *special
 
 static bool same_assumption(const hl_assumption *a, const hl_assumption *b)
 {
-    return a->bound == b->bound && a->bits == b->bits && a->absent == b->absent && a->group == b->group &&
-           a->at_group_start == b->at_group_start;
+    return a->bound == b->bound && a->bits == b->bits && a->absent == b->absent && a->has_extremes == b->has_extremes &&
+           a->group == b->group && a->at_group_start == b->at_group_start;
 }
 
 static hl_status build_program(const hl_kernel *kernel, hl_specialised *made)

@@ -36,10 +36,10 @@ struct hl_variant {
     hl_length lengths[];  /* for each parameter */
 };
 
-/* Groups have at least two members, so this is enough slots for any variant. */
+/* A parameter brings at most two more slots: its extremes, or its share of a group. */
 static inline size_t hl_most_slots(const hl_kernel *kernel)
 {
-    return 2 * (size_t)kernel->param_count;
+    return 3 * (size_t)kernel->param_count;
 }
 
 static inline bool hl_writes(hl_direction direction)

@@ -89,6 +89,7 @@ hl_status hl_original_build(const hl_original *original, hl_blob *image)
 
 typedef struct original_instance {
     hl_guarded_call call;
+    hl_guarded_entry entry;
     hl_library library;
     bool parallel, called;
     uint64_t initial_globals;
@@ -179,6 +180,12 @@ static hl_status reserve_stack(hl_guarded_call *call)
     return hl_fail(HL_ERROR_MEMORY, "out of memory for the kernel's stack");
 }
 
+static void **thread_word(void)
+{
+    static _Thread_local void *word;
+    return &word;
+}
+
 static void release(void *instance)
 {
     original_instance *self = instance;
@@ -195,12 +202,13 @@ hl_status hl_original_load(const hl_blob *image, bool parallel, int threads, voi
         return HL_ERROR_MEMORY;
     hl_status status = reserve_stack(&self->call);
     if (status == HL_OK)
-        status = hl_library_load(image, "hl_guarded_entry", &self->library);
+        status = hl_library_load(image, "hl_guarded_connect", &self->library);
     if (status != HL_OK) {
         release(self);
         return status;
     }
     keep_openmp_loaded(&self->library);
+    self->entry = ((__typeof__(hl_guarded_connect) *)self->library.entry)(thread_word);
     self->parallel = parallel;
     self->call.teams_wait = parallel && teams_wait(image);
     if (parallel && threads)
@@ -222,7 +230,7 @@ static hl_status call(void *instance, const hl_value *values)
     self->called = true;
     self->call.values = values;
     self->call.stopped = false;
-    ((void (*)(hl_guarded_call *))self->library.entry)(&self->call);
+    self->entry(&self->call);
     return self->call.stopped ? hl_fail(HL_ERROR_CHECK, "%s", self->call.message) : HL_OK;
 }
 

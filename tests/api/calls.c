@@ -11,7 +11,7 @@
 
 #define GATHER                                                                                                         \
     "void gather(int n, const int *table, int y[n]) {" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] = table[y[i]]; " \
-                                                                    "}"
+    "}"
 
 static bool scales(hl_kernel *kernel, int n, int seed)
 {

@@ -169,6 +169,27 @@ TEST(globals_are_set_and_read_by_name)
     hl_kernel_close(kernel);
 }
 
+TEST(a_bound_index_is_checked_each_time_it_is_replaced)
+{
+    hl_kernel *kernel = open_text("void pick(int n, const short index[n], const int x[3], int y[n]) {" PARALLEL_FOR
+                                  "for (int i = 0; i < n; i++) y[i] = x[index[i]] + x[0]; }");
+    const short indices[][2] = {{2, 0}, {1, 3}, {1, 2}, {-1, 0}, {0, 1}};
+    for (size_t i = 0; i < HL_COUNT(indices); i++) {
+        int x[] = {1, 20, 30}, y[2];
+        assert_ok(hl_kernel_bind(kernel, "index", hl_array(HL_I16, indices[i], 2)));
+        const hl_status status = hl_kernel_call(kernel, ARGS(hl_int(2), INTS(x), INTS(y)), NULL);
+        if (i % 2) {
+            assert_fails(status, HL_ERROR_CHECK, "kernel.c:3");
+            continue;
+        }
+        assert_ok(status);
+        assert_ints(y, x[indices[i][0]] + 1, x[indices[i][1]] + 1);
+        assert_ok(hl_kernel_call(kernel, ARGS(hl_int(1), INTS(x), hl_array(HL_I32, x + 2, 1)), NULL));
+        assert_int_equal(x[2], y[0]);
+    }
+    hl_kernel_close(kernel);
+}
+
 TEST(reading_is_checked)
 {
     hl_kernel *kernel = open_accumulator();
@@ -191,6 +212,7 @@ int main(void)
         cmocka_unit_test(state_follows_calls_that_overlap),
         cmocka_unit_test(an_array_that_only_some_calls_write_is_not_shared),
         cmocka_unit_test(globals_are_set_and_read_by_name),
+        cmocka_unit_test(a_bound_index_is_checked_each_time_it_is_replaced),
         cmocka_unit_test(reading_is_checked),
     };
     return run_on_routes(tests, HL_COUNT(tests));

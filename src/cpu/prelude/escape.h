@@ -12,4 +12,9 @@ typedef struct hl_guarded_call {
     char message[512];
 } hl_guarded_call;
 
+typedef void (*hl_guarded_entry)(hl_guarded_call *call);
+
+/* Takes a function that gives each thread one word of its own. */
+__attribute__((visibility("default"))) hl_guarded_entry hl_guarded_connect(void **(*word)(void));
+
 #endif

@@ -19,7 +19,16 @@ typedef struct guard {
     int can_leave;
 } guard;
 
-static __thread guard *innermost;
+static void **unconnected(void)
+{
+    static void *none;
+    return &none;
+}
+
+/* The library keeps this thread's innermost guard: thread-local storage in every loaded copy would be allocated in the
+ * middle of a call. */
+static void **(*thread_word)(void) = unconnected;
+#define innermost (*(guard **)thread_word())
 
 __attribute__((noinline)) static void run_guarded(hl_guarded_call *call, int can_leave, void (*work)(void *),
                                                   void *data)
@@ -146,7 +155,13 @@ static void hl_on_stack(hl_guarded_call *call, void (*work)(hl_guarded_call *), 
 }
 #endif
 
-__attribute__((visibility("default"))) void hl_guarded_entry(hl_guarded_call *call)
+static void enter(hl_guarded_call *call)
 {
     hl_on_stack(call, run_function, call->stack + call->stack_bytes);
+}
+
+hl_guarded_entry hl_guarded_connect(void **(*word)(void))
+{
+    thread_word = word;
+    return enter;
 }
