@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 /* In the order that they are included. The generated text goes before the last. */
-#define PRELUDES(X) X(hardware) X(protocol) X(member) X(barrier) X(transport) X(serve)
+#define PRELUDES(X) X(hardware) X(protocol) X(member) X(barrier) X(column) X(scout) X(transport) X(serve)
 #define DECLARE(name) extern const char hl_cuda_##name##_text[];
 #define TEXT(name) hl_cuda_##name##_text,
 #define FILE_NAME(name) #name ".h",
@@ -69,6 +69,7 @@ static void compose(void *context)
         {"HL_REPLY_CAPACITY", MIN(layout->capacity.reply, layout->mailbox_bytes)},
         {"HL_FIRST_BLOCK_ANSWERS", layout->code->first_block_answers},
         {"HL_USES_COPY_ENGINES", layout->capacity.frame > layout->mailbox_bytes},
+        {"HL_SCOUTS", (size_t)layout->scouts},
         {"HL_MAY_FAULT", layout->code->fault_count > 0},
     };
     for (size_t i = 0; i < HL_COUNT(constants); i++)

@@ -23,7 +23,7 @@ static hl_status load_kernel(hl_engine *engine, bool no_fma)
     HL_TRY(hl_cuda_check(hl_cuda.cuModuleGetFunction(&lease->function, module, HL_CUDA_ENTRY), "loading the kernel"));
 
     lease->blocks = (unsigned)layout->target.blocks;
-    lease->threads = (unsigned)layout->target.threads;
+    lease->threads = (unsigned)(layout->target.threads + 32 * layout->scouts);
     lease->shared_bytes = (unsigned)layout->shared_bytes;
     HL_TRY(hl_cuda_check(
         hl_cuda.cuFuncSetAttribute(lease->function, CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int)layout->shared_bytes),
@@ -34,8 +34,8 @@ static hl_status load_kernel(hl_engine *engine, bool no_fma)
             hl_cuda_check(hl_cuda.cuFuncSetAttribute(lease->function, CU_FUNCTION_SHARED_PERCENT, SMALL_SHARED_PERCENT),
                           "reserving the cache"));
     int fitting;
-    HL_TRY(hl_cuda_check(hl_cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                             &fitting, lease->function, layout->target.threads, layout->shared_bytes),
+    HL_TRY(hl_cuda_check(hl_cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, lease->function,
+                                                                             (int)lease->threads, layout->shared_bytes),
                          "sizing the grid"));
     if (fitting * hl_cuda.multiprocessors < layout->target.blocks)
         return hl_fail(HL_ERROR_ROUTE, "%u blocks of %u threads do not fit on the GPU at once", lease->blocks,
@@ -64,6 +64,7 @@ static hl_status map_mailbox(hl_engine *engine)
     launch->request_flags = (uintptr_t)mailbox->request_flags + shift;
     launch->reply_flags = (uintptr_t)mailbox->reply_flags + shift;
     launch->requests = (uintptr_t)mailbox->requests + shift;
+    launch->copies = (uintptr_t)mailbox->copies + shift;
     launch->replies = (uintptr_t)mailbox->replies + shift;
     return HL_OK;
 }
@@ -94,6 +95,8 @@ static hl_status build(hl_engine *engine, const hl_layout_goal *goal, bool resid
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
     HL_TRY(load_kernel(engine, no_fma));
     HL_TRY(map_mailbox(engine));
+    if (!resident)
+        engine->mailbox.scouts = 0; /* they begin with a launch's second call */
     cu_stream stream;
     HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream"));
     engine->lease.stream = stream;

@@ -12,6 +12,8 @@ enum {
     MAX_WIDE_DEPTH = 5, /* for blocks of more than 256 threads, which have fewer registers each */
     MAX_MOVERS = 32,    /* blocks that talk to the host */
     MAX_WATCHED_BYTES = 20 * KIB,
+    MAX_BYTES_FOR_3_SCOUTS = 256,
+    MAX_BYTES_FOR_2_SCOUTS = 1280,
     MAX_RELAYED_BYTES = 20 * KIB,
     MAX_RELAYED_EACH = 80, /* bytes for each thread */
     MAX_EAGER_BYTES = 128 * KIB,
@@ -161,6 +163,12 @@ static void choose_transport(hl_layout *layout, const hl_extent *sample)
                                                                    : hl_round_up(MAX_EAGER_BYTES, layout->piece_bytes);
     const size_t watchable = MIN(MAX_WATCHED_BYTES, MIN(layout->piece_bytes, layout->mailbox_bytes));
     layout->watched_bytes = sample->request <= watchable ? sample->request : 16;
+
+    /* Each scout costs the host a copy, and the block a warp's registers. */
+    if (layout->place == HL_IN_SHARED && layout->target.threads >= WARP && layout->target.threads <= 256)
+        layout->scouts = sample->request <= MAX_BYTES_FOR_3_SCOUTS   ? 3
+                         : sample->request <= MAX_BYTES_FOR_2_SCOUTS ? 2
+                                                                     : 0;
 }
 
 static size_t room_for(size_t sample, size_t largest, size_t at_least)

@@ -37,7 +37,7 @@ typedef struct hl_layout {
     size_t relay_bytes;
 
     /* See prelude/transport.h. A call whose frame is larger than `mailbox_bytes` goes by the copy engines. */
-    int couriers, repliers, depth;
+    int couriers, repliers, depth, scouts;
     size_t piece_bytes, watched_bytes, eager_bytes, mailbox_bytes;
 } hl_layout;
 

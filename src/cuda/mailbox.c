@@ -25,9 +25,15 @@ static size_t buffer_bytes(const hl_layout *layout)
     return hl_round_up(HL_TURNS * layout->eager_bytes + rest, sizeof(hl_line));
 }
 
+static size_t copies_bytes(const hl_layout *layout)
+{
+    return layout->scouts ? HL_COPY_AT((size_t)layout->scouts, 0, layout->watched_bytes) : 0;
+}
+
 size_t hl_mailbox_bytes(const hl_layout *layout)
 {
-    return sizeof(hl_signals) + 2 * (flag_count(layout) * sizeof(hl_line) + buffer_bytes(layout));
+    return sizeof(hl_signals) + 2 * (flag_count(layout) * sizeof(hl_line) + buffer_bytes(layout)) +
+           copies_bytes(layout);
 }
 
 /* Up to the end of a cache line. */
@@ -60,8 +66,12 @@ void hl_mailbox_init(hl_mailbox *mailbox, const hl_layout *layout, void *memory)
     mailbox->reply_flags = mailbox->request_flags + flag_count(layout);
     mailbox->requests = (char *)(mailbox->reply_flags + flag_count(layout));
     mailbox->replies = mailbox->requests + buffer_bytes(layout);
+    mailbox->copies = mailbox->replies + buffer_bytes(layout);
     mailbox->piece_bytes = layout->piece_bytes;
     mailbox->eager_bytes = layout->eager_bytes;
+    mailbox->watched_bytes = layout->watched_bytes;
+    mailbox->scouts = layout->scouts;
+    blank(mailbox->copies, copies_bytes(layout), false);
     blank(mailbox->requests, HL_TURNS * mailbox->eager_bytes, false);
     blank(mailbox->replies, HL_TURNS * mailbox->eager_bytes, false);
 }
@@ -88,6 +98,11 @@ static void hand_over(const hl_message *request)
 {
     if (request->bytes <= MAX_DEMOTED_BYTES)
         demote(request->eager, request->eager_bytes);
+}
+
+static char *copy_for(const hl_mailbox *mailbox, int scout, uint64_t call)
+{
+    return mailbox->copies + HL_COPY_AT((size_t)scout, (call - 1) % HL_TURNS, mailbox->watched_bytes);
 }
 
 void hl_mailbox_begin(hl_mailbox *mailbox, size_t request_bytes, size_t reply_bytes)
@@ -150,7 +165,11 @@ void hl_mailbox_end(hl_mailbox *mailbox)
     static const char zeros[1024];
     while (mailbox->at < mailbox->request.bytes)
         put_pairs(mailbox, zeros, sizeof zeros);
+    for (int scout = 1; scout < mailbox->scouts; scout++)
+        copy_pairs(copy_for(mailbox, scout, mailbox->call), mailbox->request.eager, mailbox->watched_bytes, false);
     hand_over(&mailbox->request);
+    for (int scout = 1; scout < mailbox->scouts; scout++)
+        demote(copy_for(mailbox, scout, mailbox->call), mailbox->watched_bytes);
     mailbox->at = 0;
 }
 
@@ -164,9 +183,12 @@ void hl_mailbox_tidy(hl_mailbox *mailbox)
         blank(request->eager, request->eager_bytes, false);
         hand_over(request);
     }
+    for (int scout = 1; scout < mailbox->scouts && request->bytes; scout++) {
+        char *copy = copy_for(mailbox, scout, mailbox->call - 1);
+        blank(copy, mailbox->watched_bytes, false);
+        demote(copy, mailbox->watched_bytes);
+    }
     blank(mailbox->old_reply.eager, mailbox->old_reply.eager_bytes, false);
-    /* The kernel that sees any word of the next request must also see these blanks. */
-    __atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
 /* ---- Replies ---- */

@@ -14,8 +14,9 @@ typedef struct hl_message {
 typedef struct hl_mailbox {
     hl_signals *signals;
     hl_line *request_flags, *reply_flags;
-    char *requests, *replies;
-    size_t piece_bytes, eager_bytes;
+    char *requests, *replies, *copies;
+    size_t piece_bytes, eager_bytes, watched_bytes;
+    int scouts;
 
     uint64_t call; /* the number of the last one begun, from 1 */
     hl_message request, reply, old_request, old_reply;

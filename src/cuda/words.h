@@ -11,9 +11,10 @@
 
 enum { HL_PAIR = 16, HL_CACHE_LINE = 64 };
 
+/* Acquire: the kernel has read the request by the time that it replies, so the request may then be overwritten. */
 static inline uint64_t hl_word_load(const char *from)
 {
-    return __atomic_load_n((const uint64_t *)from, __ATOMIC_RELAXED);
+    return __atomic_load_n((const uint64_t *)from, __ATOMIC_ACQUIRE);
 }
 
 /* ThreadSanitizer does not know that a vector is atomic word by word. */
@@ -63,13 +64,14 @@ static inline void hl_spin_pause(void)
 
 #else
 
+/* Release: the kernel that sees any word of a request must also see the blanks written before it. */
 static inline void hl_pair_put(char *to, const void *from, bool streaming)
 {
     (void)streaming;
     uint64_t words[2];
     memcpy(words, from, sizeof words);
-    __atomic_store_n((uint64_t *)to, words[0], __ATOMIC_RELAXED);
-    __atomic_store_n((uint64_t *)to + 1, words[1], __ATOMIC_RELAXED);
+    __atomic_store_n((uint64_t *)to, words[0], __ATOMIC_RELEASE);
+    __atomic_store_n((uint64_t *)to + 1, words[1], __ATOMIC_RELEASE);
 }
 
 static inline void hl_streaming_fence(void)

@@ -11,7 +11,7 @@ struct alignas(16) hl_pair {
 #define HL_FUNCTION static __device__ __forceinline__
 #define HL_METHOD __device__ __forceinline__
 #define HL_TABLE static __device__ const
-#define HL_KERNEL extern "C" __global__ __launch_bounds__(HL_THREADS, 1)
+#define HL_KERNEL extern "C" __global__ __launch_bounds__(HL_THREADS + 32 * HL_SCOUTS, 1)
 #define HL_BLOCK (HL_BLOCKS == 1 ? 0 : (int)blockIdx.x)
 #define HL_BLOCK_THREAD (HL_THREADS == 1 ? 0 : (int)threadIdx.x)
 
@@ -31,27 +31,61 @@ HL_FUNCTION hl_word hl_nanoseconds()
     return now;
 }
 
+HL_FUNCTION hl_word32 hl_cycles()
+{
+    hl_word32 now;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(now));
+    return now;
+}
+
 /* Every loop that waits for another thread or for the host calls this. Since Volta, a spinning thread starves nobody.
  */
 HL_FUNCTION void hl_spin()
 {
 }
 
-/* Barrier 0, which the block's threads may reach from different places. */
-HL_FUNCTION void hl_block_wait()
+/* Barrier 0, for so many threads, who may reach it from different places. True if it is true for any of them. */
+template <int threads> HL_FUNCTION bool hl_threads_any(bool mine)
 {
-    asm volatile("barrier.sync 0;" ::: "memory");
-}
-
-/* The same barrier. True if it is true for any thread. */
-HL_FUNCTION bool hl_block_any(bool mine)
-{
+    if (threads == 1)
+        return mine;
     hl_word32 any;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, %2, p; selp.u32 %0, 1, 0, p; }"
                  : "=r"(any)
-                 : "r"((hl_word32)mine)
+                 : "r"((hl_word32)mine), "n"(threads)
                  : "memory");
     return any;
+}
+
+/* The same with no answer, for the team's threads in this block. */
+HL_FUNCTION void hl_block_wait()
+{
+    if (HL_THREADS > 1)
+        asm volatile("barrier.sync 0, %0;" ::"n"(HL_THREADS) : "memory");
+}
+
+/* ---- A whole warp, and the block's shared memory ---- */
+
+HL_FUNCTION bool hl_warp_any(bool mine)
+{
+    return __any_sync(~0u, mine);
+}
+
+HL_FUNCTION hl_word hl_first_lane(hl_word mine)
+{
+    return __shfl_sync(~0u, mine, 0);
+}
+
+/* A spin that leaves the scheduler to others. */
+HL_FUNCTION void hl_nap()
+{
+    __nanosleep(40);
+}
+
+/* Clears the word if it holds `expected`. */
+HL_FUNCTION bool hl_block_take(volatile hl_word *word, hl_word expected)
+{
+    return atomicCAS((hl_word *)word, expected, 0) == expected;
 }
 
 /* ---- Device memory, shared with other blocks ---- */

@@ -7,9 +7,13 @@ struct hl_launch {
     hl_address bound[HL_BOUND_COUNT + 1];
 };
 
-/* At the start of the block's shared memory. Only its first thread writes here. */
+/* At the start of the block's shared memory. */
 struct hl_block_state {
     hl_word outline; /* of the request that it has found, or 0 if the lease is over */
+
+    /* See scout.h. */
+    volatile hl_word ticket;
+    volatile hl_word32 sent[HL_SCOUTS + 1];
 };
 
 struct hl_member {
@@ -23,6 +27,13 @@ struct hl_member {
     hl_word32 parity;
     hl_word seen, seen_other;
 };
+
+#define hl_block_any hl_threads_any<HL_THREADS>
+#if HL_SCOUTS
+/* Scouts are in the block but not in the team. */
+#undef __syncthreads
+#define __syncthreads hl_block_wait
+#endif
 
 #define HL_TILES (HL_BLOCKS * HL_THREADS)
 #define HL_LEADER (HL_BLOCK == 0 && HL_BLOCK_THREAD == 0)

@@ -19,6 +19,11 @@
 /* A message longer than `limit` sends only its first piece eagerly, because blanking costs as much as copying. */
 #define HL_EAGER_PART(bytes, limit, piece) ((bytes) <= (limit) ? (bytes) : (piece))
 
+/* The first scout polls the request itself. Each of the others has a copy of its watched bytes, this far into `copies`.
+ */
+#define HL_COPY_AT(scout, turn, watched_bytes) \
+    ((((scout)-1) * HL_TURNS + (turn)) * (((watched_bytes) + 127) / 128 * 128))
+
 /* The header's first word: three multiples of 16 that are less than 2^24. It is never HL_BLANK or 0. */
 #define HL_OUTLINE(request_bytes, reply_at, reply_bytes) \
     ((request_bytes) >> 4 | (reply_at) >> 4 << 20 | (reply_bytes) >> 4 << 40)
@@ -56,9 +61,9 @@ typedef struct hl_control {
 } hl_control;
 
 /* The kernel's parameter begins with this, and goes on with the address of each bound array. */
-#define HL_LAUNCH_FIELDS(pointer)                                                       \
-    pointer signals, request_flags, reply_flags, requests, replies; /* mapped */        \
-    pointer control, relay, kept, frame, arena;                     /* on the device */ \
+#define HL_LAUNCH_FIELDS(pointer)                                                               \
+    pointer signals, request_flags, reply_flags, requests, replies, copies; /* mapped */        \
+    pointer control, relay, kept, frame, arena;                             /* on the device */ \
     unsigned long long lease_ns;
 
 #endif

@@ -3,6 +3,8 @@
 HL_KERNEL void hl_main(const hl_launch launch)
 {
     hl_member self = {&launch, hl_block_memory()}, *hl_self = &self;
+    if (!hl_part_from_scouts(hl_self))
+        return;
     hl_barrier_resume(hl_self);
     const hl_word ended = HL_CONTROL->ended;
     hl_term term = {HL_CONTROL->served + 1, (hl_word32)HL_CONTROL->turn_at, (hl_word32)HL_CONTROL->relayed};
@@ -26,11 +28,12 @@ HL_KERNEL void hl_main(const hl_launch launch)
             hl_barrier(hl_self);
         hl_reply(hl_self, &term, outline);
         term.call++;
-        term.turn_at = (term.turn_at + HL_EAGER_BYTES) % (HL_TURNS * HL_EAGER_BYTES);
+        term.turn_at = term.turn_at == (HL_TURNS - 1) * HL_EAGER_BYTES ? 0 : term.turn_at + HL_EAGER_BYTES;
         self.has_served = true;
     } while (launch.lease_ns);
 
     if (HL_LEADER) {
+        HL_BLOCK_STATE->ticket = HL_DISMISSED;
         hl_barrier_save(hl_self);
         HL_CONTROL->served = term.call - 1;
         HL_CONTROL->turn_at = term.turn_at;

@@ -13,13 +13,22 @@ struct alignas(16) hl_pair {
 #define HL_KERNEL static
 #define HL_BLOCK ((int)blockIdx.x)
 #define HL_BLOCK_THREAD ((int)threadIdx.x)
-#define FAKE_EPILOGUE FAKE_KERNEL(hl_main, HL_THREADS)
+#define FAKE_EPILOGUE FAKE_KERNEL(hl_main, HL_THREADS + 32 * HL_SCOUTS)
 
 #define hl_block_memory() (fake_here()->dynamic_shared)
 #define hl_nanoseconds() fake_device.nanoseconds()
+#define hl_cycles() ((hl_word32)fake_device.nanoseconds())
 #define hl_spin() fake_device.spin()
-#define hl_block_wait() __syncthreads()
-#define hl_block_any(mine) ((bool)__syncthreads_or(mine))
+#define hl_block_wait() __barrier_sync_count(0, HL_THREADS == 1 ? 0 : HL_THREADS)
+#define hl_warp_any(mine) ((bool)__any_sync(~0u, mine))
+#define hl_first_lane(mine) __shfl_sync(~0u, mine, 0)
+#define hl_nap() fake_device.spin()
+#define hl_block_take(word, expected) (atomicCAS((hl_word *)(word), expected, 0ull) == (expected))
+
+template <int threads> static bool hl_threads_any(bool mine)
+{
+    return fake_device.barrier(0, threads == 1 ? 0 : threads, mine);
+}
 
 /* Atomic built-ins are not checked for alignment. */
 FAKE_INLINE void fake_check_alignment(const void *address, unsigned long bytes)
