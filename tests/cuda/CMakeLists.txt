@@ -26,7 +26,7 @@ foreach(name ${HOTLOOP_ROUTE_TESTS})
     add_fake_gpu_test(${name} ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,launch,gpu-serial)
 endforeach()
 
-# It counts leaks itself, and some trials cannot help leaking.
+# This one counts leaks itself, as some trials cannot help leaking.
 hotloop_test(cuda_failure_test failure_test.c support.c)
 target_link_options(cuda_failure_test PRIVATE -Wl,--wrap=dlopen)
 add_dependencies(cuda_failure_test fake_cuda)
@@ -42,8 +42,13 @@ else()
     set_tests_properties(cases_real_nvrtc PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endif()
 
-# Both grid routes run the same text, so the second finds it in the cache.
-hotloop_case_tests(NAME cases_fake_gpu ROUTES resident,launch MAX_ELEMENTS 400000
+# Only the larger calls get several blocks. `launch` runs the same text as `resident`, so small ones do for it.
+if(HOTLOOP_SANITIZE)
+    set(most_elements 10000)
+else()
+    set(most_elements 2100000)
+endif()
+hotloop_case_tests(NAME cases_fake_resident ROUTES resident MAX_ELEMENTS ${most_elements}
     ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
-hotloop_case_tests(NAME cases_fake_gpu_serial ROUTES gpu-serial MAX_ELEMENTS 20000
-    ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT})
+hotloop_case_tests(NAME cases_fake_launch ROUTES launch,gpu-serial MAX_ELEMENTS 10000
+    ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
