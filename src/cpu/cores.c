@@ -2,7 +2,6 @@
 
 #include <hwloc.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 static hl_cores found;
 
@@ -26,6 +25,8 @@ static void list_processors(hwloc_topology_t topology, hwloc_bitmap_t allowed)
         while (number >= 0 && !hwloc_bitmap_isset(allowed, (unsigned)number))
             number = hwloc_bitmap_next(core->cpuset, number);
         add_processor(number);
+        for (int each = number; each >= 0 && each < CPU_SETSIZE; each = hwloc_bitmap_next(core->cpuset, each))
+            found.first_of_core[each] = (short)number;
     }
     found.cores = found.processors;
     for (int number = hwloc_bitmap_first(allowed); number >= 0; number = hwloc_bitmap_next(allowed, number))
@@ -60,4 +61,24 @@ const hl_cores *hl_cores_get(void)
     static pthread_once_t discovered = PTHREAD_ONCE_INIT;
     pthread_once(&discovered, discover);
     return &found;
+}
+
+int hl_cores_home(const hl_cores *machine, int thread, int team, int caller)
+{
+    /* The scheduler finds idle cores well while there are many. On a nearly full machine it stops looking, and leaves
+     * two threads on one core, which doubles the time of every call. */
+    if (2 * team <= machine->cores || team > machine->processors || caller < 0 || caller >= CPU_SETSIZE)
+        return -1;
+    const int taken = team <= machine->cores ? machine->first_of_core[caller] : caller;
+    return machine->order[machine->order[thread] == taken ? 0 : thread];
+}
+
+bool hl_cores_move_to(int processor)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(processor, &only);
+    const bool arrived = sched_setaffinity(0, sizeof only, &only) == 0 && sched_getcpu() == processor;
+    sched_setaffinity(0, sizeof found.allowed, &found.allowed);
+    return arrived;
 }

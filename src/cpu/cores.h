@@ -3,15 +3,24 @@
 #define HL_CPU_CORES_H
 
 #include <sched.h>
+#include <stdbool.h>
 
 enum { HL_MAX_TEAM = 256 };
 
 typedef struct hl_cores {
-    int cores, processors;  /* from 1 to HL_MAX_TEAM; a core may have several processors */
-    int order[HL_MAX_TEAM]; /* processor numbers: one of each core, then the rest */
+    int cores, processors;            /* from 1 to HL_MAX_TEAM; a core may have several processors */
+    int order[HL_MAX_TEAM];           /* processor numbers: one of each core, then the rest */
+    short first_of_core[CPU_SETSIZE]; /* for each processor: the one in `order` that stands for its core */
     cpu_set_t allowed;
 } hl_cores;
 
 const hl_cores *hl_cores_get(void);
+
+/* The processor for a thread of a team whose first thread is on `caller`, or -1 where any will do. No two threads share
+ * a processor, nor a core if there are enough. */
+int hl_cores_home(const hl_cores *machine, int thread, int team, int caller);
+
+/* Moves this thread there, and leaves the scheduler free to move it again. False if it did not arrive. */
+bool hl_cores_move_to(int processor);
 
 #endif

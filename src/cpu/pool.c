@@ -46,6 +46,7 @@ static struct {
     _Alignas(HL_LINE) _Atomic uint64_t start;
     hl_task task;
     femode_t float_mode;
+    int caller; /* its processor */
 
     /* Seldom written. */
     _Alignas(HL_LINE) atomic_int fault;
@@ -181,10 +182,15 @@ static uint64_t await_start(uint64_t last_start, int thread)
 static void *work(void *argument)
 {
     const int thread = (int)((worker *)argument - pool.workers);
-    /* It was born on a core of its own, where it tends to stay; but the scheduler may move it away from other work. */
-    sched_setaffinity(0, sizeof(cpu_set_t), &hl_cores_get()->allowed);
+    const hl_cores *machine = hl_cores_get();
+    /* Its creator may be tied to one core. */
+    sched_setaffinity(0, sizeof machine->allowed, &machine->allowed);
+    bool can_move = true;
     femode_t float_mode = {0};
     for (uint64_t start = pool.workers[thread].last_start; team_of(start = await_start(start, thread)) != 0;) {
+        const int home = hl_cores_home(machine, thread, team_of(start), pool.caller);
+        if (can_move && home >= 0 && home != sched_getcpu())
+            can_move = hl_cores_move_to(home);
         if (memcmp(&float_mode, &pool.float_mode, sizeof float_mode) != 0) {
             float_mode = pool.float_mode;
             fesetmode(&float_mode);
@@ -220,33 +226,11 @@ static uint64_t publish(int team)
     return start;
 }
 
-/* The processor for a new worker: those of other cores first, starting after the caller's. */
-static int birthplace(int thread)
-{
-    const hl_cores *machine = hl_cores_get();
-    if (thread >= machine->cores)
-        return machine->order[thread % machine->processors];
-    const int here = sched_getcpu();
-    int caller = 0;
-    for (int i = 0; i < machine->cores; i++)
-        caller = machine->order[i] == here ? i : caller;
-    return machine->order[(caller + thread) % machine->cores];
-}
-
 static bool start_worker(int thread)
 {
     worker *w = &pool.workers[thread];
     w->last_start = pool.start;
-    cpu_set_t place;
-    CPU_ZERO(&place);
-    CPU_SET(birthplace(thread), &place);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setaffinity_np(&attributes, sizeof place, &place);
-    const bool started =
-        pthread_create(&w->thread, &attributes, work, w) == 0 || pthread_create(&w->thread, NULL, work, w) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
+    return pthread_create(&w->thread, NULL, work, w) == 0;
 }
 
 /* Returns the largest team, up to `team`, that there are workers for. */
@@ -324,6 +308,9 @@ static int lead_team(const hl_task *task, int team)
     if (task->body != pool.task.body || task->values != pool.task.values || task->arena != pool.task.arena ||
         task->tiles != pool.task.tiles)
         pool.task = *task;
+    const int caller = sched_getcpu();
+    if (caller != pool.caller)
+        pool.caller = caller;
     const uint64_t start = publish(team);
 
     uint64_t latest = take_part(task, 0, start);

@@ -9,9 +9,8 @@
     "long sum(int n, const int *x) { long s = 0;\n#pragma omp parallel for reduction(+:s)\n" \
     "for (int i = 0; i < n; i++) s += x[i]; return s; }"
 
-#define GATHER                                                                                                         \
-    "void gather(int n, const int *table, int y[n]) {" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] = table[y[i]]; " \
-    "}"
+static const char gather_text[] =
+    "void gather(int n, const int *table, int y[n]) {" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] = table[y[i]]; }";
 
 static bool scales(hl_kernel *kernel, int n, int seed)
 {
@@ -107,7 +106,7 @@ TEST(the_typed_entry_follows_sizes_and_addresses)
 
 TEST(the_typed_entry_takes_an_unknown_length_from_the_sample)
 {
-    hl_kernel *kernel = open_text(GATHER);
+    hl_kernel *kernel = open_text(gather_text);
     int table[] = {5, 6, 7, 8}, y[] = {2, 0};
     hl_entry entry;
     assert_ok(hl_kernel_prepare(kernel, ARGS(hl_int(2), hl_array(HL_I32, table, 3), INTS(y)), NULL));
@@ -150,7 +149,7 @@ TEST(every_kind_of_value_goes_in_and_out)
 
 TEST(a_failed_check_names_the_line_and_passes)
 {
-    hl_kernel *kernel = open_text(GATHER);
+    hl_kernel *kernel = open_text(gather_text);
     int table[] = {5, 6, 7}, bad[] = {0, 3}, good[] = {1, 2};
     assert_ok(hl_kernel_prepare(kernel, ARGS(hl_int(2), INTS(table), INTS(bad)), NULL));
     assert_fails(hl_kernel_call(kernel, ARGS(hl_int(2), INTS(table), INTS(bad)), NULL), HL_ERROR_CHECK, "kernel.c:3");

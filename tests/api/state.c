@@ -175,7 +175,7 @@ TEST(a_bound_index_is_checked_each_time_it_is_replaced)
                                   "for (int i = 0; i < n; i++) y[i] = x[index[i]] + x[0]; }");
     const short indices[][2] = {{2, 0}, {1, 3}, {1, 2}, {-1, 0}, {0, 1}};
     for (size_t i = 0; i < HL_COUNT(indices); i++) {
-        int x[] = {1, 20, 30}, y[2];
+        int x[] = {1, 20, 30}, y[2] = {0};
         assert_ok(hl_kernel_bind(kernel, "index", hl_array(HL_I16, indices[i], 2)));
         const hl_status status = hl_kernel_call(kernel, ARGS(hl_int(2), INTS(x), INTS(y)), NULL);
         if (i % 2) {

@@ -1,6 +1,7 @@
 /* The pool, with bodies that the sanitizers can see into. Teams are larger than the machine on purpose. */
 #include "cpu/pool.h"
 #include "api/check.h"
+#include "cpu/cores.h"
 #include "threads.h"
 
 #include <fenv.h>
@@ -200,6 +201,23 @@ TEST(a_forked_child_gets_workers_of_its_own)
     assert_true(rotates(3));
 }
 
+TEST(a_large_team_is_spread_wherever_the_caller_is)
+{
+    /* Processors 2c and 2c + 1 share core c. */
+    const hl_cores machine = {
+        .cores = 4, .processors = 8, .order = {0, 2, 4, 6, 1, 3, 5, 7}, .first_of_core = {0, 0, 2, 2, 4, 4, 6, 6}};
+    for (int team = 3; team <= machine.processors; team++)
+        for (int caller = 0; caller < machine.processors; caller++) {
+            const int unit = team <= machine.cores ? 2 : 1;
+            int threads_on[8] = {0};
+            threads_on[caller / unit]++;
+            for (int thread = 1; thread < team; thread++)
+                assert_int_equal(++threads_on[hl_cores_home(&machine, thread, team, caller) / unit], 1);
+        }
+    assert_int_equal(hl_cores_home(&machine, 1, 2, 0), -1);
+    assert_int_equal(hl_cores_home(&machine, 8, 9, 0), -1);
+}
+
 #define POOL_TEST(name) cmocka_unit_test_setup_teardown(name, join, leave)
 
 int main(void)
@@ -207,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         POOL_TEST(workers_end_with_the_last_user),
         POOL_TEST(barriers_order_memory_as_teams_change),
+        cmocka_unit_test(a_large_team_is_spread_wherever_the_caller_is),
         POOL_TEST(sleeping_workers_wake),
         POOL_TEST(a_fault_frees_the_team_and_does_not_linger),
         POOL_TEST(callers_share_the_pool),
