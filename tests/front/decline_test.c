@@ -110,9 +110,9 @@ static void declines_calls_that_multiply(void **state)
     const char *const bodies[] = {"++*p;", ""};
     for (size_t k = 0; k < HL_COUNT(bodies); k++) {
         char *source = nested("static void gA(int *p) {", "", bodies[k], "", "}", 0);
-        for (char letter = 'B'; letter <= 'Z'; letter++) {
+        for (int letter = 'B'; letter <= 'Z'; letter++) {
             char next[] = "static void g?(int *p) { g?(p); g?(p); g?(p); }";
-            *strchr(next, '?') = letter;
+            *strchr(next, '?') = (char)letter;
             for (char *mark; (mark = strchr(next, '?'));)
                 *mark = (char)(letter - 1);
             char *longer = nested(source, "", next, "", "", 0);

@@ -112,9 +112,11 @@ static value complex_arithmetic(front *c, const expr *operation, value a, value 
         const char *word = op == '/' ? "hl_divide" : t->base->kind == TYPE_FLOAT ? "hl_multiplyf" : "hl_multiply";
         return fe_convert(c, fe_call_library(c, word, (value[]){a, b}, 2), t);
     }
-    const value scaled = a.imaginary ? a : b;
-    const ir_expr *factor = fe_share(c, a.imaginary ? b.real : a.real);
-    return (value){t, fe_arithmetic(c, op, scaled.real, factor), fe_arithmetic(c, op, scaled.imaginary, factor)};
+    const value scaled = b.imaginary ? b : a;
+    const ir_expr *factor = fe_share(c, b.imaginary ? a.real : b.real);
+    const ir_op scaling = op == '*' ? IR_MUL : IR_DIV;
+    return (value){t, ir_binary(c->f, scaling, scaled.real, factor),
+                   ir_binary(c->f, scaling, scaled.imaginary, factor)};
 }
 
 value fe_operate(front *c, const expr *operation, value a, value b)

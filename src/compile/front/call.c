@@ -204,7 +204,8 @@ void fe_lower_function(front *c, symbol *function)
     if (c->unit->result >= 0)
         outermost->result = fe_in_memory(c, function->type->base, slot_address(c, c->unit->result));
     if (c->sets_threads && c->asks_for_threads)
-        c->out->team_size = fe_declare(c, IR_I32, NULL, ir_build(c->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32}));
+        c->out->team_size =
+            ir_use(c->f, fe_declare(c, IR_I32, NULL, ir_build(c->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32})));
     function->active = true;
     outermost->is_kernel = true;
     lower_body(c, function);

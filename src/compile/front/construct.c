@@ -103,9 +103,7 @@ static void lower_inside_region(front *c, construct *k)
 
 static const ir_expr *team_size(front *c, const directive *d)
 {
-    const ir_expr *size = d->threads          ? fe_hold(c, fe_evaluate(c, d->threads).real)
-                          : c->out->team_size ? ir_use(c->f, c->out->team_size)
-                                              : NULL;
+    const ir_expr *size = d->threads ? fe_hold(c, fe_evaluate(c, d->threads).real) : c->out->team_size;
     if (!d->thread_limit || !c->asks_for_threads)
         return size;
     const ir_expr *limit = fe_hold(c, fe_evaluate(c, d->thread_limit).real);

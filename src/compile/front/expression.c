@@ -154,7 +154,10 @@ static expr *parse_cast(front *c)
         return parse_postfix(c, parse_compound_literal(c, t));
     expr *operand = parse_unary(c);
     expr *e = fe_cast(c, operand, t);
-    if (e == operand && e->kind != E_CONSTANT) /* even a cast that changes nothing ends a bit-field's narrowness */
+    if (e->kind == E_CONSTANT)
+        e = fe_constant(c, fe_unqualified(c, t), e->constant);
+    else if (e == operand &&
+             e->kind != E_LONG_DOUBLE) /* even a cast that changes nothing ends a bit-field's narrowness */
         e = fe_node(c, (expr){.kind = E_CONVERT, .type = fe_unqualified(c, t), .a = e});
     return after_lengths(c, lengths, e);
 }
@@ -254,7 +257,8 @@ expr *fe_parse_conditional(front *c)
     fe_descend(c);
     expr *yes = c->at->kind == ':' ? NULL : fe_parse_expression(c);
     fe_expect(c, ':');
-    e = fe_choice(c, e, yes, fe_parse_conditional(c));
+    expr *no = fe_parse_conditional(c);
+    e = yes ? fe_choice(c, e, yes, no) : fe_unless_zero(c, e, no);
     fe_ascend(c);
     return e;
 }

@@ -69,7 +69,7 @@ static void grow_names(front *c)
     const size_t old_capacity = c->name_capacity;
     c->name_capacity = old_capacity ? 4 * old_capacity : 4096;
     c->names = HL_NEW(c->heap, name *, c->name_capacity);
-    for (size_t i = 0; i < old_capacity; i++)
+    for (size_t i = 0; old && i < old_capacity; i++)
         for (name *n = old[i], *next; n; n = next) {
             name **slot = bucket(c, n->text, n->length);
             next = n->same_hash;

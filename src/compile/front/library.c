@@ -76,7 +76,7 @@ static value ask_team(front *c, const char *word, const expr *call)
                      : strcmp(word, "omp_get_num_threads") == 0 ? IR_TEAM
                                                                 : IR_MAX_TEAM;
     if (c->out->team_size && strcmp(word, "omp_get_max_threads") == 0)
-        return (value){call->type, ir_use(c->f, c->out->team_size)};
+        return (value){call->type, c->out->team_size};
     return (value){call->type, ir_build(c->f, (ir_expr){.op = op, .type = IR_I32})};
 }
 
@@ -88,7 +88,14 @@ static value set_team(front *c, const char *word, const expr *call)
     if (c->out->around.region)
         fe_decline(c, "calls %s inside a parallel region", word);
     const ir_expr *wanted = fe_evaluate(c, call->arguments[0]).real;
-    fe_assign(c, c->out->team_size, ir_binary(c->f, IR_MAX, fe_share(c, wanted), ir_int(c->f, IR_I32, 1)));
+    wanted = ir_binary(c->f, IR_MAX, fe_share(c, wanted), ir_int(c->f, IR_I32, 1));
+    /* A lone call that every later statement follows needs no variable, so a constant stays one. */
+    const frame *here = c->out->frame;
+    if (here->is_kernel && here->returning && c->out->list == &here->returning->target->body &&
+        call->a->kind == E_SYMBOL && call->a->symbol->other_uses == 1 && !call->a->symbol->address_taken)
+        c->out->team_size = fe_hold(c, wanted);
+    else
+        fe_assign(c, c->out->team_size->var, wanted);
     return nothing(call);
 }
 

@@ -98,7 +98,8 @@ expr *fe_dereference(front *c, expr *e);
 expr *fe_member(front *c, expr *e, const name *wanted);
 expr *fe_unary(front *c, int op, expr *e);
 expr *fe_binary(front *c, const token *at, int op, expr *a, expr *b);
-expr *fe_choice(front *c, expr *condition, expr *yes, expr *no);                   /* `yes` may be NULL */
+expr *fe_choice(front *c, expr *condition, expr *yes, expr *no);
+expr *fe_unless_zero(front *c, expr *first, expr *otherwise);                      /* GNU's ?: */
 expr *fe_assignment(front *c, const token *at, int op, expr *target, expr *value); /* `op` is 0 for plain = */
 expr *fe_call(front *c, const token *at, expr *callee, expr **arguments, size_t count);
 expr *fe_size_of(front *c, const type *t);

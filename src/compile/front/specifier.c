@@ -146,6 +146,7 @@ static type_kind enum_kind(int64_t lowest, uint64_t highest, bool packed)
 
 static const type *parse_enum_body(front *c, attributes found)
 {
+    const token *body = c->at;
     HL_LIST(symbol *) wide = {0};
     int64_t lowest = 0;
     uint64_t highest = 0, next = 0;
@@ -185,7 +186,7 @@ static const type *parse_enum_body(front *c, attributes found)
     if (found.unknown)
         fe_decline(c, "uses %s", found.unknown);
 
-    const type *t = fe_basic(enum_kind(lowest, highest, found.packed));
+    const type *t = fe_new_enum(c, enum_kind(lowest, highest, found.packed), body);
     for (size_t i = 0; i < wide.count; i++)
         wide.at[i]->constant = fe_cast(c, wide.at[i]->constant, t);
     return t;

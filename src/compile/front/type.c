@@ -73,6 +73,11 @@ const type *fe_function_of(front *c, const type *result, prototype *params)
     return make(c, (type){.kind = TYPE_FUNCTION, .base = fe_unqualified(c, result), .prototype = params});
 }
 
+const type *fe_new_enum(front *c, type_kind underlying, const token *body)
+{
+    return make(c, (type){.kind = underlying, .enumeration = body});
+}
+
 const type *fe_exotic(front *c, const char *what)
 {
     return make(c, (type){.kind = TYPE_EXOTIC, .exotic_name = what});
@@ -203,7 +208,11 @@ size_t fe_alignment(front *c, const type *t)
         return t->alignment;
     if (t->kind == TYPE_COMPLEX || t->kind == TYPE_ARRAY)
         return fe_alignment(c, t->base);
-    return t->kind == TYPE_RECORD ? fe_record(c, t)->alignment : fe_size(c, t);
+    if (t->kind == TYPE_EXOTIC)
+        refuse(c, t);
+    if (t->kind == TYPE_RECORD)
+        return fe_record(c, t)->alignment;
+    return t->kind == TYPE_POINTER ? 8 : t->kind == TYPE_FUNCTION ? 1 : basics[t->kind].size;
 }
 
 bool fe_has_pointers(front *c, const type *t)
@@ -242,7 +251,8 @@ static bool compatible_prototypes(front *c, const prototype *a, const prototype 
 bool fe_compatible(front *c, const type *a, const type *b)
 {
     fe_spend(c, 1);
-    if (a->kind != b->kind || a->record != b->record)
+    if (a->kind != b->kind || a->record != b->record ||
+        (a->enumeration && b->enumeration && a->enumeration != b->enumeration))
         return false;
     if (a->kind == TYPE_EXOTIC)
         refuse(c, a);

@@ -43,6 +43,7 @@ typedef struct type {
     struct symbol *length_symbol;
     bool sized_at_run_time;
     struct record *record;
+    const token *enumeration; /* the body of the enum that it is, if any */
     struct prototype *prototype;
     const char *exotic_name;
 } type;
@@ -79,6 +80,7 @@ const type *fe_complex_of(front *c, const type *part);
 const type *fe_pointer_to(front *c, const type *base);
 const type *fe_array_of(front *c, const type *base, int64_t length, struct symbol *length_symbol);
 const type *fe_function_of(front *c, const type *result, prototype *params);
+const type *fe_new_enum(front *c, type_kind underlying, const token *body);
 const type *fe_exotic(front *c, const char *what);
 const type *fe_new_record(front *c, bool is_union);
 const type *fe_qualified(front *c, const type *t, unsigned qualifiers);

@@ -372,12 +372,7 @@ static expr *stand_in(front *c, const expr *e)
 
 expr *fe_choice(front *c, expr *condition, expr *yes, expr *no)
 {
-    if (!yes && condition->kind != E_CONSTANT) {
-        condition = fe_decayed(c, condition);
-        expr *tested = stand_in(c, condition), *choice = fe_choice(c, tested, tested, no);
-        return fe_node(c, (expr){.kind = E_LET, .type = choice->type, .a = condition, .b = choice, .old = tested});
-    }
-    yes = fe_promote(c, yes ? yes : condition);
+    yes = fe_promote(c, yes);
     no = fe_promote(c, no);
     condition = fe_condition(c, condition);
     const type *t = fe_unqualified(c, type_of_choice(c, yes, no));
@@ -387,6 +382,15 @@ expr *fe_choice(front *c, expr *condition, expr *yes, expr *no)
     if (truth >= 0 && (truth ? yes : no)->kind == E_CONSTANT)
         return truth ? yes : no;
     return fe_node(c, (expr){.kind = E_CHOICE, .type = t, .a = condition, .b = yes, .c = no, .at = condition->at});
+}
+
+expr *fe_unless_zero(front *c, expr *first, expr *otherwise)
+{
+    if (first->kind == E_CONSTANT)
+        return fe_choice(c, first, first, otherwise);
+    first = fe_decayed(c, first);
+    expr *tested = stand_in(c, first), *choice = fe_choice(c, tested, tested, otherwise);
+    return fe_node(c, (expr){.kind = E_LET, .type = choice->type, .a = first, .b = choice, .old = tested});
 }
 
 expr *fe_assignment(front *c, const token *at, int op, expr *target, expr *source)

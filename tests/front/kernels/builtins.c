@@ -18,6 +18,9 @@ __attribute__((always_inline, const)) static inline int größer(int ü)
     return ü + 1;
 }
 
+enum apple { GREEN };
+enum pear { RIPE };
+
 static int old_style(a, b) short a; double b;
 {
     return a + b;
@@ -43,7 +46,8 @@ void builtins(int n, const int64_t *a, const float *f, int64_t y[n][12], double 
         y[i][4] = wide ^ narrow ^ positive;
         y[i][5] = __builtin_mul_overflow(v, w, &wide) + 2 * __builtin_sub_overflow((uint64_t)v, (uint64_t)w, &positive);
         y[i][6] = LARGER(i, 7u) + (i % 3 ?: 9) + KIND(f[i]) + 10 * KIND("s") + 100 * KIND(sqrt(f[i])) + 1000 * KIND(pow(f[i], 2));
-        y[i][7] = __builtin_choose_expr(__builtin_types_compatible_p(int64_t, long), 1, (void)0) + __builtin_constant_p(3 + 4);
+        y[i][7] = __builtin_choose_expr(__builtin_types_compatible_p(int64_t, long), 1, (void)0) + __builtin_constant_p(3 + 4) +
+                  _Generic((enum apple)0, enum pear: 10, default: 20);
         y[i][8] = fpclassify(f[i]) + 10 * !!isnormal(f[i]) + 100 * isgreater(f[i], 1) + 1000 * isunordered(f[i], 0.0) + 10000 * isinf(f[i]);
         int exponent = 0;
         double whole, sine, cosine;
