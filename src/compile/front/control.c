@@ -145,6 +145,7 @@ static void lower_cases(front *c, const stmt *s, const ir_expr *selector)
 
 static void lower_switch(front *c, const stmt *s)
 {
+    fe_spend(c, s->body->items.count);
     if (!has_plain_cases(s)) {
         fe_lower_by_search(c, (stmt *const *)&s, 1);
         return;

@@ -180,7 +180,8 @@ static void refuse_if_unusable(front *c, const symbol *s)
 
 static bool is_local_table(const symbol *s)
 {
-    return fe_is_aggregate(s->type) && s->type->qualifiers == IS_CONST && s->initial && is_plainly_constant(s->initial);
+    return s->static_home || (fe_is_aggregate(s->type) && s->type->qualifiers == IS_CONST && s->initial &&
+                              is_plainly_constant(s->initial));
 }
 
 static void make_home(front *c, symbol *s)

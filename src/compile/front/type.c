@@ -301,7 +301,7 @@ static size_t member_size(front *c, const member *m)
 /* Places a member at or after bit `at`, and returns the bit after it. */
 static size_t place_member(front *c, record *r, member *m, size_t at, size_t pack)
 {
-    const size_t natural = fe_alignment(c, m->type), bits = 8 * member_size(c, m);
+    const size_t natural = larger(fe_alignment(c, m->type), 1), bits = 8 * member_size(c, m);
     size_t alignment = larger(m->packed ? 1 : natural, m->alignment);
     if (pack && alignment > pack)
         alignment = pack;
@@ -330,7 +330,7 @@ void fe_lay_out(front *c, record *r, member_list members, size_t alignment, size
     for (size_t i = 0; i < members.count; i++) {
         member m = members.at[i];
         const type *element = fe_element(m.type);
-        const size_t natural = fe_alignment(c, m.type);
+        const size_t natural = larger(fe_alignment(c, m.type), 1);
         if (r->alignment < natural || m.offset % natural)
             m.type = fe_qualified(c, m.type, IS_UNALIGNED);
         const int depth = 1 + m.type->depth + (element->record ? element->record->depth : 0);
