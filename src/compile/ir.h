@@ -114,6 +114,7 @@ typedef struct ir_reduction {
     const ir_expr *offset, *count; /* IR_I64, free of loads: bytes from `var` to the first element, and elements */
     struct ir_reduction *next;
     const ir_expr *most; /* set by the passes: the largest `count`, from the arguments, or NULL */
+    bool in_each_lane;   /* set by the passes: the lanes of a GPU tile each keep a part */
 } ir_reduction;
 
 typedef enum ir_kind {

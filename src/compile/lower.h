@@ -18,6 +18,7 @@ typedef struct ir_run {
 
 typedef struct ir_exchange {
     HL_LIST(ir_run) runs;
+    bool roll_call;       /* some block may have nothing to send */
     const ir_expr *cells; /* the run that holds each block's part of each reduction, or NULL */
 } ir_exchange;
 
@@ -88,14 +89,19 @@ const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *
 /* IR_I32: how many tiles an IR_SHARE has; and on a GPU, the one that this thread belongs to. */
 const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share);
 const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share);
+int ir_tiles_together(const ir_notes *share); /* consecutive ones in a block */
 const ir_expr *ir_named(ir_function *f, const char *primitive);
 
 /* Each takes some memory for the length of a call, and returns its address. */
 const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes);
 const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes);
 
+/* Add to `list` what tile number `tile` does of a shared loop, on a CPU and on a GPU. */
+void ir_take_stretches(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles);
+void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles);
+
 /* The start and the end of an exchange. */
-void ir_join_exchange(const ir_lowering *l, ir_list *list, ir_place place);
+void ir_join_exchange(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
 void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
 
 /* Adds a loop's iterations to `list` as strips of `width`, and then the rest. `add_strip` is given each one's first

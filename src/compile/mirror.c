@@ -230,21 +230,26 @@ static void make_exchange(ir_lowering *l, const unit *u)
                 (ir_run){ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->first), run->bytes});
     }
     const int64_t bytes = INT64_C(8) * l->target->blocks * count_reductions(u->stmt);
+    const int64_t trips = u->runs.count ? u->runs.at[0].bytes / u->runs.at[0].window_bytes : 0;
+    exchange->roll_call = !bytes && trips <= (int64_t)(l->target->blocks - 1) * ir_tiles_together(u->stmt->notes);
     if (bytes) {
         exchange->cells = take_mirror(l, bytes);
         HL_PUSH(f->heap, exchange->runs, (ir_run){exchange->cells, bytes});
     }
 }
 
-void ir_join_exchange(const ir_lowering *l, ir_list *list, ir_place place)
+void ir_join_exchange(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place)
 {
-    ir_effect(l->f, list, l->round, ir_primitive(l->f, IR_U32, "hl_join", ir_use(l->f, l->round), NULL), place);
+    ir_effect(l->f, list, l->round,
+              ir_primitive(l->f, IR_U32, exchange->roll_call ? "hl_join<true>" : "hl_join<false>",
+                           ir_named(l->f, "hl_self"), ir_use(l->f, l->round)),
+              place);
 }
 
 void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place)
 {
     ir_function *f = l->f;
-    const ir_expr *runs = ir_named(f, "hl_no_run()");
+    const ir_expr *runs = ir_named(f, exchange->roll_call ? "hl_roll_call()" : "hl_no_run()");
     for (size_t i = 0; i < exchange->runs.count; i++) {
         const ir_run *run = &exchange->runs.at[i];
         const char *name = hl_heap_printf(f->heap, "hl_run<%d>", (int)(run->bytes / 4));
@@ -256,7 +261,11 @@ void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange,
             publish(l, first_thread,
                     ir_element(f, ir_with(f, IR_OFFSET, run->start, at), ir_named(f, "(int)HL_BLOCK"), 8), 8, place);
     }
-    ir_effect(f, list, NULL, ir_primitive(f, IR_I32, "hl_gather", ir_use(f, l->round), runs), place);
+    const ir_expr gather = {.op = IR_PRIMITIVE,
+                            .type = IR_I32,
+                            .name = "hl_gather",
+                            .operands = {ir_named(f, "hl_self"), ir_use(f, l->round), runs}};
+    ir_effect(f, list, NULL, ir_build(f, gather), place);
 }
 
 /* The first block may answer only once every block has joined a round, and has no more use for the request. */
@@ -276,7 +285,8 @@ static void end_with_exchange(const ir_lowering *l)
     if (settled)
         return;
     ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_BARRIER}))->lanes = l->target->threads;
-    ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_SHARE}))->exchange = HL_NEW(f->heap, ir_exchange, 1);
+    ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_SHARE}))->exchange =
+        hl_heap_copy(f->heap, &(ir_exchange){.roll_call = true}, sizeof(ir_exchange));
 }
 
 void ir_mirror_arrays(ir_lowering *l)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { LINE = 128, WARPS_AT_MOST = 32, PIECES_WHEN_UNEVEN = 8 };
+enum { LINE = 128, WARPS_AT_MOST = 32 };
 
 typedef struct {
     ir_lowering *l;
@@ -76,76 +76,6 @@ static void lower_fault(partitioner *p, ir_list *list, const ir_stmt *stmt, cont
     leave_on_fault(p, list, c);
 }
 
-/* ---- Loops ---- */
-
-/* A CPU tile takes one stretch, in whole vectors if the loop is long; or, of an uneven loop, several short ones. */
-static void take_stretches(const partitioner *p, ir_list *list, ir_stmt *loop, context c)
-{
-    ir_function *f = p->f;
-    const ir_place place = loop->place;
-    const ir_expr *trips = ir_hold(f, list, ir_convert(f, IR_U64, ir_trips(f, loop)), place);
-    const ir_expr *piece = ir_convert(f, IR_U64, c.tile), *pieces = ir_convert(f, IR_U64, c.tiles);
-    loop->range.first = ir_hold(f, list, loop->range.first, place);
-    if (loop->uneven) {
-        const ir_expr *tiles = pieces;
-        pieces = ir_with(f, IR_MUL, tiles, PIECES_WHEN_UNEVEN);
-        ir_stmt *each = ir_for(f, list, piece, pieces, tiles, place);
-        piece = ir_use(f, each->var);
-        list = &each->body;
-    }
-    const ir_expr *ends[2];
-    for (int i = 0; i < 2; i++) {
-        const ir_expr cut = {.op = IR_PRIMITIVE,
-                             .type = IR_U64,
-                             .name = "hl_cut",
-                             .operands = {trips, ir_with(f, IR_ADD, piece, i), pieces}};
-        ends[i] = ir_hold(f, list, ir_index_at(f, loop, ir_build(f, cut)), place);
-    }
-    loop->range = (ir_range){ends[0], ends[1], loop->range.step, loop->range.down};
-    ir_link(list, loop);
-}
-
-static int unrolling(const partitioner *p, const ir_stmt *loop, const ir_expr *rounds)
-{
-    enum { OPERATIONS = 256, MOST = 32, MOST_UNKNOWN = 8 };
-    if (loop->notes->rare || ir_contains(p->f, loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)))
-        return 0;
-    const double size = ir_sample_operations(loop->body, p->l->target->sample);
-    int times = rounds->op == IR_CONSTANT && rounds->bits <= MOST ? MOST : MOST_UNKNOWN;
-    while (times > 1 && times * size > OPERATIONS)
-        times /= 2;
-    return times;
-}
-
-/* A GPU tile takes every so-manieth iteration, so that neighbours touch neighbouring memory. */
-static void take_turns(const partitioner *p, ir_list *list, ir_stmt *loop, context c)
-{
-    ir_function *f = p->f;
-    const ir_place place = loop->place;
-    const int64_t tiles = (int64_t)c.tiles->bits;
-    const ir_type narrow = ir_size(loop->var->type) == 8 ? IR_U64 : IR_U32;
-    const ir_expr *trips = ir_hold(f, list, ir_convert(f, narrow, ir_trips(f, loop)), place);
-    const ir_expr *rounds = ir_with(f, IR_DIV, trips, tiles);
-    const ir_expr *left_over = ir_with(f, IR_REM, trips, tiles);
-    if (left_over->op != IR_CONSTANT || left_over->bits)
-        rounds = ir_binary(f, IR_ADD, rounds,
-                           ir_convert(f, narrow, ir_binary(f, IR_LT, ir_convert(f, narrow, c.tile), left_over)));
-    ir_var *var = loop->var;
-    ir_assign(f, list, var, ir_index_at(f, loop, c.tile), place);
-    if (trips->op == IR_CONSTANT && trips->bits <= (uint64_t)tiles) {
-        ir_if(f, list, ir_with(f, IR_NE, rounds, 0), place)->body = loop->body;
-        return;
-    }
-    ir_stmt *each = ir_for(f, list, ir_int(f, narrow, 0), ir_hold(f, list, rounds, place), ir_int(f, IR_I64, 1), place);
-    const bool once = ir_sample_trips(loop, p->l->target->sample) <= (double)tiles;
-    ir_notes_of(f, each)->unroll = once ? 1 : unrolling(p, loop, rounds);
-    each->body = loop->body;
-    const ir_type wide = ir_size(var->type) < 4 ? IR_U32 : var->type;
-    const ir_expr *stride = ir_convert(f, wide, ir_with(f, IR_MUL, loop->range.step, tiles));
-    const ir_expr *next = ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, ir_convert(f, wide, ir_use(f, var)), stride);
-    ir_assign(f, &each->body, var, ir_convert(f, var->type, next), place);
-}
-
 /* ---- Reductions ---- */
 
 static const ir_expr *in_registers(ir_function *f, const ir_expr *value)
@@ -192,8 +122,8 @@ static ir_expr gpu_step(const partitioner *p, const char *name, const ir_reducti
     const int64_t blocks = notes->per_block ? 1 : p->l->target->blocks;
     const ir_expr *of_blocks = notes->exchange ? ir_with(p->f, IR_OFFSET, notes->exchange->cells, 8 * blocks * k)
                                                : cell(p, p->team_cells, k, 8 * blocks);
-    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner), ir_lanes_of(construct),
-                          (int)blocks);
+    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner),
+                          r->in_each_lane ? 1 : ir_lanes_of(construct), (int)blocks);
     return (ir_expr){
         .name = name,
         .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
@@ -303,7 +233,7 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
     if (share->notes->per_block)
         c.tile = ir_with(f, IR_DIV, ir_named(f, "(int)HL_BLOCK_THREAD"), ir_lanes_of(share));
     if (share->notes->exchange)
-        ir_join_exchange(p->l, list, place);
+        ir_join_exchange(p->l, list, share->notes->exchange, place);
     if (!p->l->gpu && !c.in_region) {
         ir_stmt *tiles = ir_for(f, list, c.tile, c.tiles, team_size(p), place);
         c.tile = ir_use(f, tiles->var);
@@ -375,7 +305,7 @@ static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
     lower_list(p, &stmt->otherwise, c);
     stmt->reductions = NULL;
     if (stmt->shared) {
-        (p->l->gpu ? take_turns : take_stretches)(p, list, stmt, c);
+        (p->l->gpu ? ir_take_turns : ir_take_stretches)(p->l, list, stmt, c.tile, c.tiles);
         return;
     }
     if (stmt->notes && stmt->notes->pinned) {

@@ -8,9 +8,11 @@ enum {
     MOST_THREADS = 1024,
     MOST_GROUPS = 8,             /* of more than a warp each: a block has 16 barriers */
     OPERATIONS_A_PHASE = 100000, /* what one block gets through while a grid passes a barrier */
-    WORTH_A_BARRIER = 24,        /* operations of one thread */
-    LONGEST_REPEATED = 4096,     /* trips of a loop that every warp had better compute for itself */
-    PRIVATE_BYTES = 256 << 20    /* for the local arrays of all tiles */
+    OPERATIONS_A_BLOCK = 30000,  /* in a phase: below this, more blocks only crowd the barrier */
+    FEWEST_BLOCKS = 32,
+    WORTH_A_BARRIER = 24,     /* operations of one thread */
+    LONGEST_REPEATED = 4096,  /* trips of a loop that every warp had better compute for itself */
+    PRIVATE_BYTES = 256 << 20 /* for the local arrays of all tiles */
 };
 
 static int power_of_two_from(double value, int least, int most)
@@ -33,8 +35,9 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
         return target;
 
     /* A power of two divides most loops evenly, and leaves a few multiprocessors to others. */
-    const int round = power_of_two_from(max_blocks + 1, 1, INT32_MAX) / 2;
-    target.blocks = (int)fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, ceil(work.widest / WARP));
+    const int round = power_of_two_from(max_blocks + 1, 1, 1 << 20) / 2;
+    const int wanted = power_of_two_from(work.parallel / work.phases / OPERATIONS_A_BLOCK, FEWEST_BLOCKS, 1 << 20);
+    target.blocks = (int)fmin(fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, wanted), ceil(work.widest / WARP));
     const double each_block = work.parallel / work.phases / target.blocks;
     target.threads = power_of_two_from(fmin(work.widest / target.blocks, each_block / 192), 256, MOST_THREADS);
     return target;
@@ -126,6 +129,44 @@ static int choose_lanes(const ir_lowering *l, const ir_stmt *loop)
     return lanes > WARP && target->threads / lanes > MOST_GROUPS ? WARP : lanes;
 }
 
+static int mentions_outside_lanes(ir_function *f, ir_list list, const ir_var *var)
+{
+    int count = 0;
+    IR_EACH (stmt, list) {
+        if (stmt->kind == IR_SHARE && ir_reduction_of(stmt->reductions, var))
+            continue;
+        count += stmt->var == var;
+        IR_FIELDS (field, stmt)
+            count += ir_mentions(*field, var);
+        count += mentions_outside_lanes(f, stmt->body, var) + mentions_outside_lanes(f, stmt->otherwise, var);
+    }
+    return count;
+}
+
+/* Where the team's reduction is only ever updated across lanes, they need not add up their parts each time. */
+static void leave_parts_in_lanes(ir_function *f, ir_stmt *share)
+{
+    ir_reduction *all = NULL;
+    for (const ir_reduction *r = share->reductions; r; r = r->next) {
+        ir_add_reduction(f, &all, *r);
+        all->in_each_lane = !mentions_outside_lanes(f, share->body, r->var);
+        IR_WALK (f, inner, share->body) {
+            const ir_reduction *same = inner->kind == IR_SHARE ? ir_reduction_of(inner->reductions, r->var) : NULL;
+            all->in_each_lane &= !same || same->combiner == r->combiner;
+        }
+    }
+    share->reductions = all;
+    IR_WALK (f, inner, share->body) {
+        const ir_reduction *before = inner->kind == IR_SHARE ? inner->reductions : NULL;
+        inner->reductions = before ? NULL : inner->reductions;
+        for (const ir_reduction *r = before; r; r = r->next) {
+            const ir_reduction *outer = ir_reduction_of(all, r->var);
+            if (!outer || !outer->in_each_lane)
+                ir_add_reduction(f, &inner->reductions, *r);
+        }
+    }
+}
+
 static void fit_share(ir_lowering *l, ir_stmt *share)
 {
     ir_function *f = l->f;
@@ -141,6 +182,7 @@ static void fit_share(ir_lowering *l, ir_stmt *share)
     if (t.lanes > 1 && !(effects.kinds & IR_KIND(IR_ATOMIC)) && find_own_objects(&t, share, &effects)) {
         share->notes->lanes = t.lanes;
         spread_over_lanes(&t, &share->body);
+        leave_parts_in_lanes(f, share);
     }
     /* Neighbouring iterations often read the same lines, so a block takes as many in a row as keeps all blocks busy. */
     const int in_block = l->target->threads / ir_lanes_of(share);

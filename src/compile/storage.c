@@ -30,11 +30,16 @@ const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
     return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
 }
 
-const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share)
+int ir_tiles_together(const ir_notes *share)
 {
     const int lanes = share->lanes ? share->lanes : 1, in_warp = lanes < 32 ? 32 / lanes : 1;
-    const int together = share->neighbours > in_warp && !share->tile_limit ? share->neighbours : in_warp;
-    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d, %d)", lanes, together));
+    return share->neighbours > in_warp && !share->tile_limit ? share->neighbours : in_warp;
+}
+
+const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share)
+{
+    const int lanes = share->lanes ? share->lanes : 1;
+    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d, %d)", lanes, ir_tiles_together(share)));
 }
 
 static const ir_expr *whole_lines(ir_function *f, const ir_expr *bytes)

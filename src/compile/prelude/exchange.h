@@ -18,7 +18,8 @@ HL_FUNCTION void hl_send(hl_word *word, hl_u32 bits, hl_u32 round)
 
 #define hl_publish(offset, bits, round) hl_send(HL_SET(round) + (offset) / 4, bits, round)
 
-HL_FUNCTION hl_u32 hl_join_round(hl_member *hl_self, hl_u32 last)
+/* ROLL_CALL is false where every block sends some of the round's words anyway. */
+template <bool ROLL_CALL> HL_FUNCTION hl_u32 hl_join(hl_member *hl_self, hl_u32 last)
 {
     hl_u32 round = last + 1;
     if (HL_UNLIKELY(round == HL_ROUNDS)) {
@@ -28,50 +29,49 @@ HL_FUNCTION hl_u32 hl_join_round(hl_member *hl_self, hl_u32 last)
         hl_barrier(hl_self);
         round = 1;
     }
-    if (HL_BLOCK_THREAD == 0)
+    if (ROLL_CALL && HL_BLOCK_THREAD == 0)
         hl_send(HL_SET(round) + HL_MIRROR_BYTES / 4 + HL_BLOCK, 0, round);
     return round;
 }
-#define hl_join(last) hl_join_round(hl_self, last)
 
 /* One thread's words of a run, and of the runs after it. All are asked for before any is looked at. */
-template <int WORDS, class Rest> struct hl_runs {
+template <int WORDS, bool STORED, class Rest> struct hl_runs {
     hl_u32 first;
     Rest rest;
     hl_word held[(WORDS + HL_THREADS - 1) / HL_THREADS];
 
-    HL_METHOD hl_u32 index(int row) const
+    HL_METHOD bool lacks(int row, hl_u32 round) const
     {
-        const hl_u32 own = (hl_u32)(row * HL_THREADS + HL_BLOCK_THREAD);
-        return first + ((row + 1) * HL_THREADS <= WORDS || own < WORDS ? own : WORDS - 1);
+        return row * HL_THREADS + HL_BLOCK_THREAD < WORDS && (hl_u32)(held[row] >> 32) != round;
     }
 
-    HL_METHOD hl_u32 read(const hl_word *set, hl_u32 round)
+    HL_METHOD bool read(const hl_word *set, hl_u32 round)
     {
         HL_UNROLL(32)
         for (int row = 0; row * HL_THREADS < WORDS; row++)
-            held[row] = hl_device_load(set + index(row));
-        hl_u32 stale = rest.read(set, round);
+            if (lacks(row, round))
+                held[row] = hl_device_load(set + first + row * HL_THREADS);
+        bool lacking = rest.read(set, round);
         HL_UNROLL(32)
         for (int row = 0; row * HL_THREADS < WORDS; row++)
-            stale |= (hl_u32)(held[row] >> 32) ^ round;
-        return stale;
+            lacking |= lacks(row, round);
+        return lacking;
     }
 
     HL_METHOD void store(hl_u32 *mirrors) const
     {
         HL_UNROLL(32)
-        for (int row = 0; row * HL_THREADS < WORDS; row++)
+        for (int row = 0; STORED && row * HL_THREADS < WORDS; row++)
             if (row * HL_THREADS + HL_BLOCK_THREAD < WORDS)
-                mirrors[index(row)] = (hl_u32)held[row];
+                mirrors[first + row * HL_THREADS] = (hl_u32)held[row];
         rest.store(mirrors);
     }
 };
 
 struct hl_no_run {
-    HL_METHOD hl_u32 read(const hl_word *, hl_u32)
+    HL_METHOD bool read(const hl_word *, hl_u32)
     {
-        return 0;
+        return false;
     }
 
     HL_METHOD void store(hl_u32 *) const
@@ -79,20 +79,26 @@ struct hl_no_run {
     }
 };
 
-template <int WORDS, class Rest> HL_FUNCTION hl_runs<WORDS, Rest> hl_run(hl_u32 offset, Rest rest)
+template <int WORDS, bool STORED = true, class Rest>
+HL_FUNCTION hl_runs<WORDS, STORED, Rest> hl_run(hl_u32 offset, Rest rest)
 {
-    return {offset / 4, rest, {}};
+    return {offset / 4 + HL_BLOCK_THREAD, rest, {}};
 }
+#define hl_roll_call() hl_run<HL_BLOCKS, false>(HL_MIRROR_BYTES, hl_no_run())
 
-template <class Runs> HL_FUNCTION void hl_gather_runs(hl_member *hl_self, hl_u32 round, Runs runs)
+/* A read that comes too early holds up the writes to its line, and then has to be made again. */
+#define HL_SETTLING_CYCLES 400
+
+template <class Runs> HL_FUNCTION void hl_gather(hl_member *hl_self, hl_u32 round, Runs runs)
 {
-    hl_runs<HL_BLOCKS, Runs> all = hl_run<HL_BLOCKS>(HL_MIRROR_BYTES, runs);
-    while (all.read(HL_SET(round), round))
+    __syncthreads();
+    for (const hl_u32 start = (hl_u32)clock64(); (hl_u32)clock64() - start < HL_SETTLING_CYCLES;)
         hl_spin();
-    all.rest.store((hl_u32 *)HL_SHARED);
+    while (runs.read(HL_SET(round), round))
+        hl_spin();
+    runs.store((hl_u32 *)HL_SHARED);
     __syncthreads();
 }
-#define hl_gather(round, runs) hl_gather_runs(hl_self, round, runs)
 
 /* Between a mirror and the array that it stands for, by all of a block's threads. Both are aligned to 16 bytes. */
 template <int BYTES> HL_FUNCTION void hl_copy_mirror(hl_ptr to, hl_ptr from)
