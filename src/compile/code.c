@@ -36,8 +36,11 @@ static void lower(void *context)
     ir_add_checks(&ranges);
     ir_simplify(f);
 
-    if (l->team) {
+    if (l->team)
         ir_lower_locks(l);
+    if (l->gpu)
+        ir_hoist_loads(l);
+    if (l->team) {
         if (l->gpu)
             ir_spread(l);
         ir_isolate_stores(l);

@@ -18,6 +18,7 @@ typedef struct ir_run {
 
 typedef struct ir_exchange {
     HL_LIST(ir_run) runs;
+    bool is_answer;       /* only the first block has any use for it */
     bool roll_call;       /* some block may have nothing to send */
     const ir_expr *cells; /* the run that holds each block's part of each reduction, or NULL */
 } ir_exchange;
@@ -45,6 +46,9 @@ void ir_collapse_nests(ir_lowering *l);
 /* Critical sections become a lock; at the end, atomics become primitives. */
 void ir_lower_locks(ir_lowering *l);
 void ir_lower_atomics(ir_lowering *l);
+
+/* GPU: reads before a loop what does not change in it. */
+void ir_hoist_loads(ir_lowering *l);
 
 /* GPU: shares independent serial loops among the team, and inner loops among lanes. */
 void ir_spread(ir_lowering *l);

@@ -261,6 +261,8 @@ void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange,
             publish(l, first_thread,
                     ir_element(f, ir_with(f, IR_OFFSET, run->start, at), ir_named(f, "(int)HL_BLOCK"), 8), 8, place);
     }
+    if (exchange->is_answer)
+        list = &ir_if(f, list, ir_is_zero(f, ir_named(f, "(int)HL_BLOCK")), place)->body;
     const ir_expr gather = {.op = IR_PRIMITIVE,
                             .type = IR_I32,
                             .name = "hl_gather",
@@ -273,6 +275,7 @@ static void end_with_exchange(const ir_lowering *l)
 {
     ir_function *f = l->f;
     bool settled = false;
+    ir_simplify(f);
     IR_EACH (stmt, f->body) {
         const ir_effects effects = ir_effects_of(f, ir_only(stmt));
         IR_MEMBERS (id, effects.read) {
@@ -282,11 +285,20 @@ static void end_with_exchange(const ir_lowering *l)
         }
         settled |= stmt->notes && stmt->notes->exchange;
     }
+    ir_stmt *last = f->body.last;
+    if (settled && last->notes && last->notes->exchange) {
+        const ir_effects effects = ir_effects_of(f, ir_only(last));
+        last->notes->exchange->is_answer = !last->reductions;
+        IR_MEMBERS (id, effects.written) {
+            const ir_object *object = f->objects.at[id];
+            last->notes->exchange->is_answer &= object->storage != IR_SLOT || !l->program->slots[object->slot].bound;
+        }
+    }
     if (settled)
         return;
     ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_BARRIER}))->lanes = l->target->threads;
     ir_notes_of(f, ir_append(f, &f->body, (ir_stmt){.kind = IR_SHARE}))->exchange =
-        hl_heap_copy(f->heap, &(ir_exchange){.roll_call = true}, sizeof(ir_exchange));
+        hl_heap_copy(f->heap, &(ir_exchange){.is_answer = true, .roll_call = true}, sizeof(ir_exchange));
 }
 
 void ir_mirror_arrays(ir_lowering *l)

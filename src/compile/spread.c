@@ -123,8 +123,10 @@ static int choose_lanes(const ir_lowering *l, const ir_stmt *loop)
     const bool coalesces = loop->notes->jumping > 0 && inner->notes->consecutive > 0;
     int lanes = power_of_two_from(floor(spare / 2) + 1, spare < 2 ? 1 : 2, target->threads);
     lanes = coalesces && lanes < WARP ? WARP : lanes;
-    const int useful = power_of_two_from(trips <= WARP ? trips : fmax(trips / (inner->notes->foldable ? 16 : 2), WARP),
-                                         1, MOST_THREADS);
+    /* Adding up across warps costs as much as several rounds, unless each round has to wait for the last anyway. */
+    const bool only_reduces = !ir_contains(l->f, inner->body, IR_KIND(IR_STORE));
+    const int useful =
+        power_of_two_from(trips <= WARP ? trips : fmax(trips / (only_reduces ? 16 : 2), WARP), 1, MOST_THREADS);
     lanes = lanes < useful ? lanes : useful;
     return lanes > WARP && target->threads / lanes > MOST_GROUPS ? WARP : lanes;
 }

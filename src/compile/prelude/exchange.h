@@ -40,9 +40,14 @@ template <int WORDS, bool STORED, class Rest> struct hl_runs {
     Rest rest;
     hl_word held[(WORDS + HL_THREADS - 1) / HL_THREADS];
 
+    HL_METHOD bool has(int row) const
+    {
+        return (row + 1) * HL_THREADS <= WORDS || row * HL_THREADS + HL_BLOCK_THREAD < WORDS;
+    }
+
     HL_METHOD bool lacks(int row, hl_u32 round) const
     {
-        return row * HL_THREADS + HL_BLOCK_THREAD < WORDS && (hl_u32)(held[row] >> 32) != round;
+        return has(row) && (hl_u32)(held[row] >> 32) != round;
     }
 
     HL_METHOD bool read(const hl_word *set, hl_u32 round)
@@ -62,7 +67,7 @@ template <int WORDS, bool STORED, class Rest> struct hl_runs {
     {
         HL_UNROLL(32)
         for (int row = 0; STORED && row * HL_THREADS < WORDS; row++)
-            if (row * HL_THREADS + HL_BLOCK_THREAD < WORDS)
+            if (has(row))
                 mirrors[first + row * HL_THREADS] = (hl_u32)held[row];
         rest.store(mirrors);
     }
