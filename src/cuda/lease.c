@@ -12,7 +12,8 @@ enum {
     LEASE_NS = 2000000,
     KEEPER_TICK_NS = LEASE_NS / 2,
     IDLE_NS = 250000000, /* without a call, after which the kernel is no longer renewed */
-    QUEUED_LEASES = 2,   /* the one that runs, and the next */
+    GIVE_WAY_NS = 20000000,
+    QUEUED_LEASES = 2, /* the one that runs, and the next */
 
     /* How long a call waits before it does each of these. */
     QUERY_AFTER_NS = 50000,
@@ -189,11 +190,6 @@ hl_status hl_lease_record(hl_lease *lease)
     return HL_OK;
 }
 
-static hl_status launch_if_none(hl_lease *lease)
-{
-    return outstanding(lease) ? HL_OK : launch(lease);
-}
-
 hl_status hl_lease_serve(hl_lease *lease)
 {
     if (!lease->has_keeper)
@@ -203,12 +199,14 @@ hl_status hl_lease_serve(hl_lease *lease)
     if (atomic_load_explicit(&lease->renewing, memory_order_relaxed))
         return HL_OK;
     pthread_mutex_lock(&lease->lock);
-    set_renewing(lease, true);
-    const hl_status status = launch_if_none(lease);
-    if (status == HL_OK)
-        pthread_cond_signal(&lease->wake);
-    else
+    const bool stays = hl_now_ns() >= lease->gives_way_until;
+    set_renewing(lease, stays);
+    /* One that is outstanding may be about to end. */
+    const hl_status status = outstanding(lease) < QUEUED_LEASES ? launch(lease) : HL_OK;
+    if (status != HL_OK)
         set_renewing(lease, false);
+    else if (stays)
+        pthread_cond_signal(&lease->wake);
     pthread_mutex_unlock(&lease->lock);
     return status;
 }
@@ -228,6 +226,7 @@ static void make_room(const hl_lease *lease)
     for (hl_lease *other = residents; other; other = other->next)
         if (other != lease && phase(other) % 2 && !pthread_mutex_trylock(&other->lock)) {
             set_renewing(other, false);
+            other->gives_way_until = hl_now_ns() + GIVE_WAY_NS;
             pthread_mutex_unlock(&other->lock);
         }
     pthread_mutex_unlock(&residents_lock);
@@ -238,7 +237,7 @@ hl_status hl_lease_tend(void *context, int64_t waited_ns)
     hl_lease *lease = context;
     const bool running = phase(lease) % 2;
     if (!running && lease->has_keeper && !pthread_mutex_trylock(&lease->lock)) {
-        const hl_status status = launch_if_none(lease);
+        const hl_status status = outstanding(lease) ? HL_OK : launch(lease);
         pthread_mutex_unlock(&lease->lock);
         HL_TRY(status);
     }

@@ -23,10 +23,11 @@ typedef struct hl_lease {
 
     cu_replay replay; /* the launch as a graph, which starts sooner */
     uint64_t launched;
-    pthread_mutex_t lock; /* over launching, and `closing` */
+    pthread_mutex_t lock; /* over launching, `closing` and `gives_way_until` */
     pthread_cond_t wake;
     pthread_t keeper;
     bool has_keeper, closing;
+    int64_t gives_way_until; /* another kernel needs the room, so until then this one stays for one call at a time */
     atomic_bool renewing, called;
     struct hl_lease *next;
 } hl_lease;
