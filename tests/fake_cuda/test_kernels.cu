@@ -1,7 +1,7 @@
 /* Right and wrong kernels for fake_cuda_test.c. Each runs as 4 blocks and counts its wrong answers in data[0]. */
-#define KERNEL(name)               \
-    static void name(int *data);   \
-    FAKE_KERNEL(name, 1024)        \
+#define KERNEL(name)             \
+    static void name(int *data); \
+    FAKE_KERNEL(name, 1024)      \
     static void name(int *data)
 #define EXPECT(condition) ((condition) ? 0 : atomicAdd(data, 1))
 
