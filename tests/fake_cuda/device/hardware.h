@@ -1,4 +1,4 @@
-/* Stands in for src/cuda/prelude/hardware.h. Each access has the order that its PTX names, for ThreadSanitizer. */
+/* Stands in for src/cuda/prelude/hardware.h. Accesses have the order that their PTX names, but for the last two. */
 
 typedef unsigned int hl_word32;
 typedef unsigned long long hl_word;
@@ -53,11 +53,11 @@ template <int Order> static void fake_store(hl_word *to, hl_word value)
 }
 
 /* Others may run between the halves of a pair, which go in opposite orders. */
-static hl_pair fake_load_pair(const hl_pair *from)
+template <int Order> static hl_pair fake_load_pair(const hl_pair *from)
 {
     fake_check_alignment(from, sizeof *from);
-    const hl_word high = fake_load<__ATOMIC_RELAXED>(&from->high);
-    return {fake_load<__ATOMIC_RELAXED>(&from->low), high};
+    const hl_word high = fake_load<Order>(&from->high);
+    return {fake_load<Order>(&from->low), high};
 }
 
 template <int Order> static void fake_store_pair(hl_pair *to, hl_pair value)
@@ -67,10 +67,10 @@ template <int Order> static void fake_store_pair(hl_pair *to, hl_pair value)
     fake_store<Order>(&to->high, value.high);
 }
 
-static void fake_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
+template <int Order> static void fake_load_pair_if(bool wanted, const hl_pair *from, hl_pair *value)
 {
     if (wanted)
-        *value = fake_load_pair(from);
+        *value = fake_load_pair<Order>(from);
 }
 
 template <int Order> static void fake_store_pair_if(bool wanted, hl_pair *to, hl_pair value)
@@ -88,14 +88,15 @@ static void hl_device_add_release(hl_word *to, hl_word value)
 
 #define hl_device_load fake_load<__ATOMIC_RELAXED>
 #define hl_device_acquire fake_load<__ATOMIC_ACQUIRE>
-#define hl_device_load_pair_if fake_load_pair_if
+#define hl_device_load_pair_if fake_load_pair_if<__ATOMIC_RELAXED>
 #define hl_device_store fake_store<__ATOMIC_RELAXED>
 #define hl_device_store_pair fake_store_pair<__ATOMIC_RELAXED>
 #define hl_host_load fake_load<__ATOMIC_RELAXED>
 #define hl_host_acquire fake_load<__ATOMIC_ACQUIRE>
-#define hl_host_load_pair_if fake_load_pair_if
 #define hl_host_store fake_store<__ATOMIC_RELAXED>
 #define hl_host_release fake_store<__ATOMIC_RELEASE>
 
-/* Relaxed in PTX, but a reply cannot leave before the request's loads have returned. Only a release says so here. */
+/* Relaxed in PTX, where dependencies order them: a reply cannot leave before the request's loads have returned.
+ * ThreadSanitizer sees no dependencies. */
+#define hl_host_load_pair_if fake_load_pair_if<__ATOMIC_ACQUIRE>
 #define hl_host_store_pair_if fake_store_pair_if<__ATOMIC_RELEASE>
