@@ -54,6 +54,7 @@ static void lower(void *context)
     if (l->round)
         ir_enclose_mirrors(l);
     if (l->gpu) {
+        ir_speculate_divisions(l);
         ir_choose_accesses(l);
     } else {
         ir_jam_loops(l);

@@ -76,6 +76,9 @@ void ir_jam_loops(ir_lowering *l);
 /* CPU: keeps several vectors of partial results in a reduction loop. */
 void ir_widen_reductions(ir_lowering *l);
 
+/* GPU: takes the branches of division and square root out of loops. */
+void ir_speculate_divisions(ir_lowering *l);
+
 /* GPU: picks the instruction for each load and store. */
 void ir_choose_accesses(ir_lowering *l);
 

@@ -39,7 +39,11 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
     const int wanted = power_of_two_from(work.parallel / work.phases / OPERATIONS_A_BLOCK, FEWEST_BLOCKS, 1 << 20);
     target.blocks = (int)fmin(fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, wanted), ceil(work.widest / WARP));
     const double each_block = work.parallel / work.phases / target.blocks;
-    target.threads = power_of_two_from(fmin(work.widest / target.blocks, each_block / 192), 256, MOST_THREADS);
+    /* More warps hide more latency, but each lengthens the block's barriers. */
+    const int warranted = each_block < OPERATIONS_A_PHASE * 0.4 ? 256
+                          : each_block < OPERATIONS_A_PHASE * 3 ? 512
+                                                                : MOST_THREADS;
+    target.threads = power_of_two_from(work.widest / target.blocks, 256, warranted);
     return target;
 }
 
@@ -225,15 +229,15 @@ static void give_to_one_block(ir_lowering *l, ir_list *list, ir_stmt *stmt)
     }
 }
 
-static void spread_serial(ir_lowering *l, ir_list *list)
+static void spread_serial(ir_lowering *l, ir_list *list, bool repeated)
 {
     ir_function *f = l->f;
     const hl_value *sample = l->target->sample;
     IR_TAKE (stmt, list) {
         const bool independent = stmt->kind == IR_FOR && stmt->notes && stmt->notes->independent;
         const double trips = independent ? ir_sample_trips(stmt, sample) : 0;
-        const bool worth_it =
-            trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >= WORTH_A_BARRIER;
+        const bool worth_it = trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >=
+                                                WORTH_A_BARRIER * (repeated ? 4 : 1);
         if (worth_it && trips <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
             wrap(f, list, stmt, IR_SHARE, WARP, true);
         } else if (worth_it) {
@@ -245,8 +249,8 @@ static void spread_serial(ir_lowering *l, ir_list *list)
             if (stmt->kind == IR_SHARE) {
                 fit_share(l, stmt);
             } else if (stmt->kind != IR_PARALLEL) {
-                spread_serial(l, &stmt->body);
-                spread_serial(l, &stmt->otherwise);
+                spread_serial(l, &stmt->body, repeated || ir_is_loop(stmt));
+                spread_serial(l, &stmt->otherwise, repeated);
             }
             ir_link(list, stmt);
         }
@@ -269,5 +273,5 @@ static void find_nests_for_one_block(const ir_lowering *l, ir_list list)
 void ir_spread(ir_lowering *l)
 {
     find_nests_for_one_block(l, l->f->body);
-    spread_serial(l, &l->f->body);
+    spread_serial(l, &l->f->body, false);
 }

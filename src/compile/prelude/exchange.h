@@ -92,7 +92,7 @@ HL_FUNCTION hl_runs<WORDS, STORED, Rest> hl_run(hl_u32 offset, Rest rest)
 #define hl_roll_call() hl_run<HL_BLOCKS, false>(HL_MIRROR_BYTES, hl_no_run())
 
 /* A read that comes too early holds up the writes to its line, and then has to be made again. */
-#define HL_SETTLING_CYCLES 400
+#define HL_SETTLING_CYCLES 300
 
 template <class Runs> HL_FUNCTION void hl_gather(hl_member *hl_self, hl_u32 round, Runs runs)
 {

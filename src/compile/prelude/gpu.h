@@ -1,6 +1,7 @@
 /* What generated code needs on a GPU. The lanes of a tile are LANES neighbouring threads of one block. */
 #define HL_DISTINCT
 #define HL_PHASES HL_FUNCTION
+#define hl_keep_loop() (void)0
 #define HL_UNROLL(times) HL_PRAGMA(unroll times)
 
 #define hl_popcount(x) __popcll(x)
@@ -32,6 +33,32 @@ template <class T> HL_FUNCTION T hl_load_bytes(hl_ptr address)
 template <class T> HL_FUNCTION void hl_store_bytes(hl_ptr address, T value)
 {
     memcpy(address, &value, sizeof value);
+}
+
+/* ---- Quotients and roots, correctly rounded where nothing on the way can overflow or underflow ---- */
+
+HL_FUNCTION int hl_is_ordinary_root(float x)
+{
+    return (x >= 0x1p-100f) & (x <= 0x1p126f);
+}
+
+HL_FUNCTION float hl_ordinary_root(float x)
+{
+    const float inverse = hl_estimate_inverse_root(x), root = x * inverse;
+    return fmaf(fmaf(-root, root, x), 0.5f * inverse, root);
+}
+
+HL_FUNCTION int hl_is_ordinary_quotient(float a, float b)
+{
+    const bool top = (hl_f32_bits(a) == 0) | (fabsf(a) >= 0x1p-60f);
+    return top & (fabsf(b) >= 0x1p-60f) & (fabsf(a) <= 0x1p60f) & (fabsf(b) <= 0x1p60f);
+}
+
+HL_FUNCTION float hl_ordinary_quotient(float a, float b)
+{
+    const float rough = hl_estimate_inverse(b), inverse = fmaf(rough, fmaf(-b, rough, 1), rough),
+                quotient = a * inverse;
+    return fmaf(inverse, fmaf(-b, quotient, a), quotient);
 }
 
 /* ---- Tiles and lanes ---- */

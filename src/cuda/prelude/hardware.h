@@ -88,6 +88,19 @@ HL_FUNCTION bool hl_block_take(volatile hl_word *word, hl_word expected)
     return atomicCAS((hl_word *)word, expected, 0) == expected;
 }
 
+/* Within an ulp or two, for normal numbers. */
+HL_FUNCTION float hl_estimate_inverse(float x)
+{
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+HL_FUNCTION float hl_estimate_inverse_root(float x)
+{
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* ---- Device memory, shared with other blocks ---- */
 
 HL_FUNCTION hl_word hl_device_load(const hl_word *from)
