@@ -22,6 +22,9 @@ bool ir_promote(ir_function *f);
  * Every access gets its `targets`. */
 void ir_normalise(ir_function *f);
 
+/* Replaces a load by an earlier one of the same address, where nothing can have changed it. */
+void ir_reuse_loads(ir_function *f);
+
 /* Reads an integer that stays put in a read-only array, such as `p->rows`, once at the start. */
 void ir_read_parameters_once(hl_program *program);
 

@@ -36,6 +36,7 @@ static void build(void *context)
     ir_specialise(program, b->assumptions);
     ir_find_compared(f, program->slots);
     tidy(f);
+    ir_reuse_loads(f);
     ir_read_parameters_once(program);
     ir_close_inductions(f);
     ir_simplify(f);

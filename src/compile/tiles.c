@@ -3,7 +3,14 @@
 
 #include <math.h>
 
-enum { PIECES_WHEN_UNEVEN = 8, UNROLLED_OPERATIONS = 256, MOST_UNROLLED = 32, MOST_UNROLLED_BLIND = 8, MOST_WOVEN = 8 };
+enum {
+    PIECES_WHEN_UNEVEN = 8,
+    UNROLLED_OPERATIONS = 256,
+    MOST_UNROLLED = 32,
+    MOST_UNROLLED_BLIND = 8,
+    MOST_WOVEN = 12,
+    LIGHT_OPERATIONS = 8
+};
 
 /* A CPU tile takes one stretch, in whole vectors if the loop is long; or, of an uneven loop, several short ones. */
 void ir_take_stretches(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles)
@@ -82,8 +89,7 @@ static bool can_weave(ir_function *f, const ir_stmt *loop)
 {
     const unsigned simple = IR_KIND(IR_DECLARE) | IR_KIND(IR_ASSIGN) | IR_KIND(IR_STORE) | IR_KIND(IR_IF);
     const ir_effects effects = ir_effects_of(f, loop->body);
-    if (!loop->notes->independent || loop->notes->rare || effects.kinds & ~simple || !effects.written.count ||
-        !effects.read.count)
+    if (!loop->notes->independent || loop->notes->rare || effects.kinds & ~simple || !effects.read.count)
         return false;
     IR_EACH (stmt, loop->body) {
         const ir_effects inside = stmt->kind == IR_IF ? ir_effects_of(f, ir_only(stmt)) : (ir_effects){0};
@@ -150,7 +156,10 @@ void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_
     const turns t = {f, loop, ir_convert(f, wide, ir_with(f, IR_MUL, loop->range.step, count))};
     const int likely = (int)fmin(ceil(ir_sample_trips(loop, l->target->sample) / (double)count), MOST_UNROLLED + 1);
     const int width = within_budget(l, loop, likely < MOST_WOVEN ? likely : MOST_WOVEN, UNROLLED_OPERATIONS / 2.0);
-    if (width > 1 && can_weave(f, loop)) {
+    /* With no stores the compiler overlaps the rounds by itself, but not those that are left over after unrolling. */
+    const bool is_light = ir_sample_operations(loop->body, l->target->sample) <= LIGHT_OPERATIONS;
+    const bool helps = ir_contains(f, loop->body, IR_KIND(IR_STORE)) || (is_light && rounds->op != IR_CONSTANT);
+    if (width > 1 && helps && can_weave(f, loop)) {
         take_woven_turns(&t, list, rounds, whole->op == IR_CONSTANT ? (int64_t)whole->bits : -1, width);
         return;
     }

@@ -85,6 +85,7 @@ static void checks(void **state)
         {"void k(int n, int x[n], int y[n]) { int *a = x, *b = y; for (int t = 0; t < 9; t++) {" EACH
          "a[i] = b[i]; int *c = a; a = b; b = c; } }",
          "proved"},
+        {"void k(int n, int x[n], int y[n]) {" EACH "if (x[i] >= 0 && x[i] < n) y[x[i]]++; }", "proved"},
         {"void k(int n, float *y) {" EACH "y[i] = 1; }", "hoisted"},
         {"void k(int n, int d, int y[n]) {" EACH "y[i] /= d; }", "hoisted"},
         {"void k(int n, const int key[n], float y[n]) {" EACH "y[key[i]]++; }", "hoisted", 1},
