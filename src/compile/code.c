@@ -57,6 +57,7 @@ static void lower(void *context)
         ir_speculate_divisions(l);
         ir_choose_accesses(l);
     } else {
+        ir_skip_nan_recovery(l);
         ir_jam_loops(l);
         ir_widen_reductions(l);
     }

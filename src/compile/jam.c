@@ -5,6 +5,8 @@
 #include "compile/lower.h"
 
 enum {
+    LIKELY_TILES = 16,
+    SCALAR_STRIP = 8,
     NARROW_STRIP = 32,
     WIDE_STRIP = 64,
     LIGHT_OPERATIONS = 12,
@@ -175,12 +177,12 @@ static void add_strip(void *context, ir_list *list, const ir_expr *first, const 
 static int strip_width(const ir_lowering *l, ir_stmt *loop)
 {
     const hl_value *sample = l->target->sample;
-    if (loop->kind != IR_FOR || !loop->notes || !loop->notes->independent || loop->notes->jumping ||
-        loop->notes->rare || loop->notes->has_own_objects || ir_size(loop->var->type) < 4 ||
+    if (loop->kind != IR_FOR || !loop->notes || !loop->notes->independent || loop->notes->rare ||
+        loop->notes->has_own_objects || ir_size(loop->var->type) < 4 ||
         ir_contains(l->f, loop->body, IR_KIND(IR_LOOP) | IR_KIND(IR_EFFECT) | IR_KIND(IR_ALLOCATE)))
         return 0;
     double heaviest = 0;
-    bool gains = false;
+    bool gains = false, waits = true;
     IR_WALK (l->f, inner, loop->body) {
         if (inner->kind != IR_FOR)
             continue;
@@ -196,10 +198,14 @@ static int strip_width(const ir_lowering *l, ir_stmt *loop)
         const double operations = innermost ? ir_sample_operations(inner->body, sample) : 2 * LIGHT_OPERATIONS;
         heaviest = operations > heaviest ? operations : heaviest;
         gains |= !unrolls || !innermost;
+        waits &= innermost && !unrolls && !notes->independent;
     }
+    const double trips_each = ir_sample_trips(loop, sample) / (loop->shared ? LIKELY_TILES : 1);
+    /* Where the strip's elements are far apart, a few scalar iterations in step still overlap one another's waits. */
+    if (loop->notes->jumping)
+        return gains && waits && heaviest <= LIGHT_OPERATIONS && trips_each >= SCALAR_STRIP ? SCALAR_STRIP : 0;
     const int width = heaviest <= LIGHT_OPERATIONS ? WIDE_STRIP : NARROW_STRIP;
-    const int likely_tiles = l->team ? 16 : 1;
-    return gains && ir_sample_trips(loop, sample) >= NARROW_STRIP / 2.0 * likely_tiles ? width : 0;
+    return gains && trips_each >= NARROW_STRIP / 2.0 ? width : 0;
 }
 
 static bool jam(const ir_lowering *l, ir_list *list, ir_stmt *loop)

@@ -70,6 +70,9 @@ const ir_expr *ir_arena_bytes(const ir_lowering *l);
  */
 void ir_partition(ir_lowering *l);
 
+/* CPU: takes the recovery from NaNs out of loops. */
+void ir_skip_nan_recovery(ir_lowering *l);
+
 /* CPU: vectorises across the iterations of an outer loop, where its inner loops do not vectorise well themselves. */
 void ir_jam_loops(ir_lowering *l);
 
