@@ -1,12 +1,14 @@
 # Each target first installs the Debian or Ubuntu packages that it needs and the machine lacks.
 #
-#   make         the libraries, and the command build/hotloop
-#   make demo    the latency of every route for a real example
-#   make test    the tests
-#   make bench   the benchmarks; ROWS="scale mlp" picks some
-#   make lint    the formatters and linters
+#   make           the libraries, and the command build/hotloop
+#   make demo      the latency of every route for a real example
+#   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
+#   make test      the tests
+#   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some
+#   make lint      the formatters and linters
 
 BUILD ?= build
+NAME ?= lstm
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
@@ -15,7 +17,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo tests test benchmarks bench lint clean
+.PHONY: all demo example tests test benchmarks bench lint clean
 
 all:
 	@scripts/install-packages build
@@ -39,6 +41,9 @@ benchmarks: all
 
 bench: benchmarks
 	"$$(scripts/find-python)" bench/latency.py --build $(BUILD) --json $(BUILD)/latency.json $(ROWS)
+
+example: benchmarks
+	"$$(scripts/find-python)" bench/compare.py --build $(BUILD) examples/$(NAME).c
 
 lint:
 	@scripts/install-packages build python test lint

@@ -62,6 +62,8 @@ class Rows:
         methods += cuda_variants("zero-copy launch", scale, ["mapped flag", "mapped"])
         methods += cuda_variants("graph with copies", scale, ["graph copies"])
         methods += cuda_variants("zero-copy graph", scale, ["graph mapped flag"])
+        if pace.sleep:
+            methods.append(Cuda("floor", self.scale(1), "4 polling"))
 
         def figures(results: Results) -> list[Figure]:
             ours, usual = fastest(results, "resident"), ("zero-copy launch", "graph with copies")
@@ -129,10 +131,8 @@ class Rows:
         methods = routes(decoder, names) + [Route(f"{name} unchecked", decoder, name, no_checks=True) for name in names]
 
         def figures(results: Results) -> list[Figure]:
-            return [
-                Figure(f"checked / unchecked, {n}", ratio(fastest(results, n), fastest(results, f"{n} unchecked")))
-                for n in names
-            ]
+            costs = {name: ratio(fastest(results, name), fastest(results, f"{name} unchecked")) for name in names}
+            return [Figure(f"checked / unchecked, {name}", cost, most=1.1) for name, cost in costs.items()]
 
         return Row(methods, figures)
 

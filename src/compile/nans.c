@@ -17,12 +17,12 @@ static bool is_recovery(ir_function *f, const ir_stmt *stmt)
            !ir_contains(f, stmt->body, ~PURE);
 }
 
-static bool has_recovery(ir_function *f, ir_list list)
+static const ir_stmt *first_recovery(ir_function *f, ir_list list)
 {
     IR_WALK (f, stmt, list)
         if (is_recovery(f, stmt))
-            return true;
-    return false;
+            return stmt;
+    return NULL;
 }
 
 static bool depends_on_floats(const ir_expr *e)
@@ -48,29 +48,42 @@ static bool floats_steer_nothing(ir_function *f, ir_list list)
     return true;
 }
 
-/* Each loop has its own `clean`, which to the loops inside it is a reduction. */
-static void drop_recoveries(ir_function *f, ir_list *list, ir_var *clean)
+static const ir_expr *tested_value(const ir_stmt *recovery)
+{
+    const ir_expr *test = recovery->value;
+    while (test->op == IR_AND)
+        test = test->operands[0];
+    return test->operands[0];
+}
+
+static void add_to(ir_function *f, ir_list *list, ir_var *sum, const ir_expr *value, ir_place place)
+{
+    ir_assign(f, list, sum, ir_binary(f, IR_ADD, ir_use(f, sum), ir_convert(f, sum->type, value)), place);
+}
+
+/* The values that were tested are added up instead, since a sum keeps any NaN. Each loop has a `sum` of its own, which
+ * to the loops inside it is a reduction. */
+static void drop_recoveries(ir_function *f, ir_list *list, ir_var *sum)
 {
     IR_TAKE (stmt, list) {
         if (is_recovery(f, stmt)) {
-            if (clean)
-                ir_assign(f, list, clean, ir_binary(f, IR_AND, ir_use(f, clean), ir_is_zero(f, stmt->value)),
-                          stmt->place);
+            if (sum)
+                add_to(f, list, sum, tested_value(stmt), stmt->place);
             continue;
         }
         ir_list start = {0};
-        const bool counts = clean && stmt->kind == IR_FOR && has_recovery(f, stmt->body);
-        ir_var *own = counts && ir_contains(f, stmt->body, IR_LOOPS)
-                          ? ir_declare(f, &start, ir_int(f, IR_I32, 1), stmt->place)
-                          : clean;
-        if (counts)
-            ir_add_reduction(f, &ir_notes_of(f, stmt)->foldable, (ir_reduction){IR_BIT_AND, clean, IR_I32});
+        ir_var *own = sum;
+        if (sum && stmt->kind == IR_FOR && first_recovery(f, stmt->body)) {
+            ir_add_reduction(f, &ir_notes_of(f, stmt)->foldable, (ir_reduction){IR_SUM, sum, sum->type});
+            if (ir_contains(f, stmt->body, IR_LOOPS))
+                own = ir_declare(f, &start, ir_real(f, sum->type, -0.0), stmt->place);
+        }
         drop_recoveries(f, &stmt->body, own);
-        drop_recoveries(f, &stmt->otherwise, clean);
+        drop_recoveries(f, &stmt->otherwise, sum);
         ir_splice(&start, stmt->body);
         stmt->body = start;
-        if (own != clean)
-            ir_assign(f, &stmt->body, clean, ir_binary(f, IR_AND, ir_use(f, clean), ir_use(f, own)), stmt->place);
+        if (own != sum)
+            add_to(f, &stmt->body, sum, ir_use(f, own), stmt->place);
         ir_link(list, stmt);
     }
 }
@@ -84,12 +97,12 @@ static ir_stmt *try_first(ir_function *f, ir_list *list, ir_list trial, bool kee
     IR_MEMBERS (id, effects.assigned)
         if (ir_assigns_outside(&effects, id))
             ir_assign(f, &restore, f->vars.at[id], ir_hold(f, list, ir_use(f, f->vars.at[id]), place), place);
-    ir_var *clean = ir_declare(f, list, ir_int(f, IR_I32, 1), place);
-    drop_recoveries(f, &trial, clean);
+    ir_var *sum = ir_declare(f, list, ir_real(f, tested_value(first_recovery(f, trial))->type, 0), place);
+    drop_recoveries(f, &trial, sum);
     ir_splice(list, trial);
     if (!keep_results)
         ir_splice(list, restore);
-    ir_stmt *failed = ir_if(f, list, ir_is_zero(f, ir_use(f, clean)), place);
+    ir_stmt *failed = ir_if(f, list, ir_binary(f, IR_NE, ir_use(f, sum), ir_use(f, sum)), place);
     failed->body = keep_results ? restore : (ir_list){0};
     return failed;
 }
@@ -102,7 +115,7 @@ static ir_list probe_of(ir_function *f, ir_stmt *loop)
     const ir_list probe = ir_clone(f, ir_only(loop));
     ir_list *body = &probe.first->body;
     IR_EACH (stmt, *body)
-        body->last = has_recovery(f, ir_only(stmt)) ? stmt : body->last;
+        body->last = first_recovery(f, ir_only(stmt)) ? stmt : body->last;
     body->last->next = NULL;
     return ir_contains(f, *body, ~PURE) ? (ir_list){0} : probe;
 }
@@ -118,7 +131,7 @@ static ir_stmt *as_rare(ir_function *f, ir_stmt *loop)
 static void skip_in(ir_function *f, ir_list *list)
 {
     IR_TAKE (stmt, list) {
-        const bool applies = stmt->kind == IR_FOR && has_recovery(f, stmt->body);
+        const bool applies = stmt->kind == IR_FOR && first_recovery(f, stmt->body);
         const ir_effects effects = applies ? ir_effects_of(f, ir_only(stmt)) : (ir_effects){0};
         const unsigned repeatable = PURE | IR_KIND(IR_FOR) | IR_KIND(IR_STORE) | IR_KIND(IR_BLOCK);
         if (applies && !(effects.kinds & ~repeatable) && !ir_set_meets(&effects.read, &effects.written) &&
@@ -143,6 +156,6 @@ static void skip_in(ir_function *f, ir_list *list)
 
 void ir_skip_nan_recovery(ir_lowering *l)
 {
-    if (has_recovery(l->f, l->f->body))
+    if (first_recovery(l->f, l->f->body))
         skip_in(l->f, &l->f->body);
 }
