@@ -305,7 +305,9 @@ static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
     lower_list(p, &stmt->otherwise, c);
     stmt->reductions = NULL;
     if (stmt->shared) {
-        (p->l->gpu ? ir_take_turns : ir_take_stretches)(p->l, list, stmt, c.tile, c.tiles);
+        /* OpenMP's static schedule gives threads stretches in order, which code that sees their numbers may rely on. */
+        const bool in_order = c.in_region && p->l->program->sees_team && !stmt->uneven;
+        (p->l->gpu && !in_order ? ir_take_turns : ir_take_stretches)(p->l, list, stmt, c.tile, c.tiles);
         return;
     }
     if (stmt->notes && stmt->notes->pinned) {

@@ -45,6 +45,23 @@ typedef struct ir_extent {
     bool declared; /* by the signature, and not by the array that is passed */
 } ir_extent;
 
+/* An unbound array that only the chunked loop uses. Iteration k, counting from 0, keeps to the `width` bytes from
+ * `start` + k * `stride`, as far as those lie in the array. These are for ir_evaluate. Whenever the loop runs, `stride`
+ * is not negative; and if the array is written, `width` is the same as `stride`. */
+typedef struct hl_stream {
+    int slot;
+    const ir_expr *start, *stride, *width;
+    hl_direction direction; /* HL_OUT: each iteration writes all of its bytes before it reads any */
+} hl_stream;
+
+/* A parallel loop that every call runs once, unless a check fails first, and whose arrays can come piece by piece. */
+typedef struct hl_chunking {
+    const char *declined; /* "file:line: reason" if there is no such loop */
+    const ir_expr *trips; /* may evaluate to less than 0 */
+    hl_stream *streams;
+    int stream_count;
+} hl_chunking;
+
 typedef struct hl_program {
     hl_heap heap;
     const hl_unit *unit;
@@ -56,6 +73,7 @@ typedef struct hl_program {
     bool parallel;  /* some loop or region can use more than one thread */
     bool sees_team; /* some region depends on how many threads run it */
     int max_team;   /* the most threads that may run it */
+    hl_chunking chunking;
     hl_loop_report *loops;
     size_t loop_count;
 } hl_program;
@@ -82,7 +100,8 @@ typedef struct hl_target {
     hl_machine machine;
     /* HL_GPU only. `threads` is 1, or a power of two from 32 to 1024; the product is at most the program's max_team. */
     int blocks, threads;
-    size_t shared_bytes;    /* of each block's shared memory, which the code may take */
+    size_t shared_bytes; /* of each block's shared memory, which the code may take */
+    int64_t chunk_trips; /* not 0: the blocks take the chunked loop a chunk each, typically of this many iterations */
     const hl_value *sample; /* a typical call, to tune for; only its numbers and sizes are read */
 } hl_target;
 

@@ -26,7 +26,7 @@ static int power_of_two_from(double value, int least, int most)
 hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sample, int max_blocks)
 {
     const hl_work work = hl_program_work(program, sample);
-    hl_target target = {HL_GPU, 1, 1, 0, sample};
+    hl_target target = {HL_GPU, 1, 1, .sample = sample};
     if (program->max_team < WARP)
         return target;
     const int most = program->max_team >= MOST_THREADS ? MOST_THREADS : program->max_team >= 2 * WARP ? 2 * WARP : WARP;

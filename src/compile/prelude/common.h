@@ -51,3 +51,12 @@ HL_DEFINE_ORDER(hl_f32)
 HL_DEFINE_ORDER(hl_f64)
 HL_DEFINE_BITS(hl_f32, hl_u32)
 HL_DEFINE_BITS(hl_f64, hl_u64)
+
+/* Where piece number `piece` of a loop starts. Long pieces are whole vectors, and so seldom share a cache line. */
+HL_FUNCTION hl_u64 hl_cut(hl_u64 trips, hl_u64 piece, hl_u64 pieces)
+{
+    if (piece == 0 || piece == pieces)
+        return piece ? trips : 0;
+    const hl_u64 start = trips / pieces * piece + trips % pieces * piece / pieces;
+    return trips >= 256 * pieces ? start & ~15ULL : start;
+}

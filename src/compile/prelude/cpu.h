@@ -95,15 +95,6 @@ HL_FUNCTION int hl_ctz(hl_u64 x)
 HL_DEFINE_FOLDS(hl_f32)
 HL_DEFINE_FOLDS(hl_f64)
 
-/* Where piece number `piece` of a loop starts. Long pieces are whole vectors, and so seldom share a cache line. */
-HL_FUNCTION hl_u64 hl_cut(hl_u64 trips, hl_u64 piece, hl_u64 pieces)
-{
-    if (piece == 0 || piece == pieces)
-        return piece ? trips : 0;
-    const hl_u64 start = trips / pieces * piece + trips % pieces * piece / pieces;
-    return trips >= 256 * pieces ? start & ~15ULL : start;
-}
-
 #define HL_AT(address, like) ((__typeof__(like) *)(address))
 #define hl_atomic_load(address, like) __atomic_load_n(HL_AT(address, like), __ATOMIC_SEQ_CST)
 #define hl_atomic_exchange(address, value) __atomic_exchange_n(HL_AT(address, value), value, __ATOMIC_SEQ_CST)
