@@ -50,6 +50,8 @@ typedef enum hl_route {
     HL_ROUTE_THREADS,
     HL_ROUTE_RESIDENT,
     HL_ROUTE_LAUNCH,
+    HL_ROUTE_PIPELINE,
+    HL_ROUTE_PACKED,
     HL_ROUTE_GPU_SERIAL,
     HL_ROUTE_COUNT
 } hl_route;
@@ -211,6 +213,13 @@ typedef struct hl_route_report {
 } hl_route_report;
 
 HL_API hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route);
+
+/* The bytes of arguments and results that crossed the link in the last call. Zeros on a CPU route. */
+typedef struct hl_traffic {
+    uint64_t to_gpu, from_gpu;
+} hl_traffic;
+
+HL_API hl_traffic hl_kernel_traffic(const hl_kernel *kernel);
 
 typedef struct hl_loop_report {
     const char *file;

@@ -214,6 +214,13 @@ hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route)
     return kernel && (unsigned)route < HL_ROUTE_COUNT ? kernel->reports[route] : (hl_route_report){0};
 }
 
+hl_traffic hl_kernel_traffic(const hl_kernel *kernel)
+{
+    const hl_runner *runner = kernel && kernel->active ? &kernel->active->runner : NULL;
+    return runner && runner->instance && runner->row->traffic ? runner->row->traffic(runner->instance)
+                                                              : (hl_traffic){0};
+}
+
 const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count)
 {
     const hl_program *program = !kernel ? NULL : kernel->active ? kernel->active->program : kernel->source->program;

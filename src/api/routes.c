@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-const hl_route_row *const hl_route_rows[HL_ROUTE_COUNT] = {[HL_ROUTE_SERIAL] = &hl_serial_route,
-                                                           [HL_ROUTE_THREADS] = &hl_threads_route,
-                                                           [HL_ROUTE_RESIDENT] = &hl_resident_route,
-                                                           [HL_ROUTE_LAUNCH] = &hl_launch_route,
-                                                           [HL_ROUTE_GPU_SERIAL] = &hl_gpu_serial_route};
+const hl_route_row *const hl_route_rows[HL_ROUTE_COUNT] = {
+    [HL_ROUTE_SERIAL] = &hl_serial_route,        [HL_ROUTE_THREADS] = &hl_threads_route,
+    [HL_ROUTE_RESIDENT] = &hl_resident_route,    [HL_ROUTE_LAUNCH] = &hl_launch_route,
+    [HL_ROUTE_PIPELINE] = &hl_pipeline_route,    [HL_ROUTE_PACKED] = &hl_packed_route,
+    [HL_ROUTE_GPU_SERIAL] = &hl_gpu_serial_route};
 
 const char *hl_route_name(hl_route route)
 {

@@ -168,6 +168,7 @@ hl_status hl_engine_submit(hl_engine *engine, const hl_value *values, const hl_e
 {
     const hl_layout *layout = &engine->layout;
     engine->reply_at = size->frame - size->reply;
+    engine->traffic = (hl_traffic){size->request, size->reply};
     engine->by_copy_engines = size->frame > layout->mailbox_bytes;
 
     /* A relayed request is read from shared memory, so it always takes the mailbox. */

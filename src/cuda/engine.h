@@ -16,6 +16,7 @@ typedef struct hl_engine {
     uint64_t *header;
     bool by_copy_engines; /* how the call in flight travels */
     size_t reply_at;
+    hl_traffic traffic;
     bool broken; /* a call was abandoned, so the host and the kernel may be out of step */
 } hl_engine;
 

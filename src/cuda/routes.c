@@ -109,6 +109,12 @@ static hl_status prepare_launch(const hl_job *job, void **made)
     return prepare(job, false, false, made);
 }
 
+static hl_status prepare_chunked(const hl_job *job, void **made)
+{
+    (void)job, (void)made;
+    return hl_fail(HL_ERROR_ROUTE, "there is no chunk scheduler yet");
+}
+
 static hl_status prepare_gpu_serial(const hl_job *job, void **made)
 {
     return prepare(job, false, true, made);
@@ -199,12 +205,19 @@ static void rest(void *context)
     hl_lease_rest(&((instance *)context)->engine->lease);
 }
 
-#define CUDA_ROUTE(route_name, prepare_route)                                                               \
-    {                                                                                                       \
-        .name = (route_name), .prepare = (prepare_route), .release = release, .shape = shape, .call = call, \
-        .submit = submit, .wait = await, .rebind = rebind, .fetch = fetch, .rest = rest,                    \
+static hl_traffic traffic(const void *context)
+{
+    return ((const instance *)context)->engine->traffic;
+}
+
+#define CUDA_ROUTE(route_name, prepare_route)                                                                \
+    {                                                                                                        \
+        .name = (route_name), .prepare = (prepare_route), .release = release, .shape = shape, .call = call,  \
+        .submit = submit, .wait = await, .rebind = rebind, .fetch = fetch, .rest = rest, .traffic = traffic, \
     }
 
 const hl_route_row hl_resident_route = CUDA_ROUTE("resident", prepare_resident);
 const hl_route_row hl_launch_route = CUDA_ROUTE("launch", prepare_launch);
+const hl_route_row hl_pipeline_route = CUDA_ROUTE("pipeline", prepare_chunked);
+const hl_route_row hl_packed_route = CUDA_ROUTE("packed", prepare_chunked);
 const hl_route_row hl_gpu_serial_route = CUDA_ROUTE("gpu-serial", prepare_gpu_serial);

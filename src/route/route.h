@@ -50,9 +50,12 @@ typedef struct hl_route_row {
 
     /* Gives up cores or multiprocessors until the next call, so that another route can be timed. May be NULL. */
     void (*rest)(void *instance);
+
+    /* Of the last call. NULL if there is no link to cross. */
+    hl_traffic (*traffic)(const void *instance);
 } hl_route_row;
 
 extern const hl_route_row hl_serial_route, hl_threads_route;
-extern const hl_route_row hl_resident_route, hl_launch_route, hl_gpu_serial_route;
+extern const hl_route_row hl_resident_route, hl_launch_route, hl_pipeline_route, hl_packed_route, hl_gpu_serial_route;
 
 #endif
