@@ -123,7 +123,8 @@ static bool ends_with_barrier(const placer *p, const ir_stmt *stmt)
     const bool reduces = stmt->kind == IR_SHARE && stmt->reductions && !notes->among_lanes;
     if (p->lanes)
         return stmt->kind == IR_BARRIER || reduces || notes->exchange;
-    return stmt->kind == IR_PARALLEL || (reduces && !notes->per_block && !notes->exchange);
+    return stmt->kind == IR_PARALLEL || (stmt->kind == IR_BARRIER && !notes->lanes) ||
+           (reduces && !notes->per_block && !notes->exchange);
 }
 
 static pending place(placer *p, ir_list list, pending open)

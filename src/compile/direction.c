@@ -188,6 +188,12 @@ static const ir_poly *end_of(const follower *w, const ir_stmt *stmt)
     return part.object ? ir_poly_add(w->ranges->f->heap, part.start, part.bytes) : NULL;
 }
 
+/* A call trims its arrays before it knows how many threads will run. */
+static bool is_known_to_caller(const ir_expr *bytes)
+{
+    return bytes && !ir_has_op(bytes, IR_MAX_TEAM);
+}
+
 static void find_reach(const follower *w, const uses *all, hl_slot *slot)
 {
     ir_function *f = w->ranges->f;
@@ -199,11 +205,12 @@ static void find_reach(const follower *w, const uses *all, hl_slot *slot)
         const ir_fact *facts = stmt->notes->site->facts;
         bool attained;
         const ir_expr *most = ir_maximum(f, facts, end_of(w, stmt), &attained);
-        if (!most || counted.count == MOST_RUNS) {
+        if (most)
+            most = ir_select(f, ir_reached_only_if(f, facts, w->ranges->given), most, ir_int(f, IR_I64, 0));
+        if (!is_known_to_caller(most) || counted.count == MOST_RUNS) {
             slot->reach_is_exact = false;
             return;
         }
-        most = ir_select(f, ir_reached_only_if(f, facts, w->ranges->given), most, ir_int(f, IR_I64, 0));
         size_t twin = 0;
         while (twin < counted.count && !ir_same(counted.at[twin], most))
             twin++;
@@ -220,7 +227,8 @@ static void find_reach(const follower *w, const uses *all, hl_slot *slot)
 static const run *whole_run(const follower *w, const run *written, const ir_object *object, const uses *all)
 {
     for (; written; written = written->next) {
-        bool whole = written->object == object && written->start->count == 0 && ir_poly_level(written->bytes) == 0;
+        bool whole = written->object == object && written->start->count == 0 && ir_poly_level(written->bytes) == 0 &&
+                     is_known_to_caller(ir_poly_expr(w->ranges->f, written->bytes, NULL));
         for (size_t i = 0; whole && i < all->count; i++) {
             const ir_stmt *stmt = all->at[i].stmt;
             whole = ir_proves(w->ranges->f, stmt->notes->site->facts,
@@ -275,7 +283,7 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
             continue;
         const run *whole = unsized ? whole_run(&w, written, object, &of_object[id]) : NULL;
         if (whole)
-            slot->reach = ir_poly_expr(f, whole->bytes, NULL);
+            slot->reach = ir_poly_clamped(f, whole->bytes);
         slot->reach_is_exact |= whole != NULL;
         if (whole || covers_whole(&w, written, id))
             slot->direction = HL_OUT;

@@ -64,7 +64,7 @@ static void close_loop(ir_function *f, ir_list *list, ir_stmt *loop, ir_list *af
     int64_t step;
     if (loop->shared || !ir_as_int(loop->range.step, &step) || step < 1 || ir_escapes(f, loop->body))
         return;
-    const ir_effects effects = ir_effects_of(f, loop->body);
+    ir_effects effects = ir_effects_of(f, loop->body);
     if (effects.kinds & IR_KIND(IR_PARALLEL))
         return;
     const ir_expr *done = NULL;
@@ -83,6 +83,7 @@ static void close_loop(ir_function *f, ir_list *list, ir_stmt *loop, ir_list *af
         ir_var *var = update->var;
         ir_assign(f, after, var, advanced(f, var, update->value, ir_trips(f, loop)), loop->place);
         ir_rename(f, loop->body, var, ir_declare(f, &start, advanced(f, var, update->value, done), loop->place));
+        ir_set_add(f->heap, &effects.declared, update->var->id); /* its new name is no more invariant than the old */
     }
     ir_splice(&start, loop->body);
     loop->body = start;

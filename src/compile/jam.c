@@ -85,11 +85,23 @@ static bool goes_in_step(jammer *j, ir_list list)
 }
 
 /* An index that is declared apart from its loop may also be assigned, or read once that loop is over. */
-static bool indices_are_plain(const jammer *j)
+static bool indices_are_plain(ir_function *f, ir_list list, const ir_set *idle)
 {
-    IR_WALK (j->f, stmt, j->loop->body)
-        if (stmt->var && stmt->kind != IR_DECLARE && stmt->kind != IR_FOR && ir_set_has(&j->uniform, stmt->var->id))
+    IR_EACH (stmt, list) {
+        ir_effects own = {0};
+        IR_FIELDS (field, stmt)
+            ir_add_uses(f, &own, *field);
+        if (ir_set_meets(&own.used, idle) || (stmt->kind == IR_ASSIGN && ir_set_has(idle, stmt->var->id)))
             return false;
+        ir_set others = {0};
+        if (stmt->kind == IR_FOR)
+            IR_MEMBERS (id, *idle)
+                if (id != stmt->var->id)
+                    ir_set_add(f->heap, &others, id);
+        if (!indices_are_plain(f, stmt->body, stmt->kind == IR_FOR ? &others : idle) ||
+            !indices_are_plain(f, stmt->otherwise, idle))
+            return false;
+    }
     return true;
 }
 
@@ -215,7 +227,11 @@ static bool jam(const ir_lowering *l, ir_list *list, ir_stmt *loop)
     if (!width)
         return false;
     jammer j = {f, loop, ir_effects_of(f, loop->body)};
-    if (!goes_in_step(&j, loop->body) || !indices_are_plain(&j))
+    ir_set indices = {0};
+    IR_WALK (f, inner, loop->body)
+        if (inner->kind == IR_FOR)
+            ir_set_add(f->heap, &indices, inner->var->id);
+    if (!indices_are_plain(f, loop->body, &indices) || !goes_in_step(&j, loop->body))
         return false;
     find_arrays(&j, loop->body);
     if (j.expanded.count > MOST_ARRAYS)

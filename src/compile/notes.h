@@ -16,6 +16,7 @@ typedef struct ir_notes {
     /* From the latest ir_find_ranges(). */
     const struct ir_site *site;
     const struct ir_span *span;
+    bool guards; /* IR_FAIL: what follows may have been proved safe by it */
 
     /* Loops. */
     const ir_expr *most_trips; /* from the arguments, or NULL */

@@ -233,7 +233,8 @@ static const ir_expr *atom_expr(ir_function *f, const ir_atom *atom, const ir_ex
 {
     if (atom->holder)
         return atom->holder;
-    const ir_expr *x = ir_poly_expr(f, atom->operands[0], safe);
+    const bool only_its_sign = !safe && atom->op == IR_LE;
+    const ir_expr *x = only_its_sign ? ir_poly_clamped(f, atom->operands[0]) : ir_poly_expr(f, atom->operands[0], safe);
     if (atom->op == IR_CONVERT)
         return ir_convert(f, atom->type, x);
     if (atom->op == IR_LE || atom->op == IR_EQ)
@@ -280,4 +281,29 @@ const ir_expr *ir_poly_expr(ir_function *f, const ir_poly *p, const ir_expr **sa
     for (int i = 0; i < p->count; i++)
         sum = ir_binary(f, IR_ADD, sum, term_expr(f, &p->terms[i], safe));
     return sum;
+}
+
+static bool has_atom_past_i64(const ir_poly *p)
+{
+    for (int t = 0; t < p->count; t++)
+        for (int a = 0; a < IR_MOST_DEGREE && p->terms[t].atoms[a]; a++)
+            if (p->terms[t].atoms[a]->greatest > INT64_MAX)
+                return true;
+    return false;
+}
+
+const ir_expr *ir_poly_clamped(ir_function *f, const ir_poly *p)
+{
+    const int64_t far = INT64_C(1) << 62;
+    const ir_expr *value = ir_poly_expr(f, p, NULL), *estimate = ir_real(f, IR_F64, 0);
+    if (!has_atom_past_i64(p))
+        return value;
+    for (int t = 0; t < p->count; t++) {
+        const ir_expr *product = ir_real(f, IR_F64, (double)p->terms[t].factor);
+        for (int a = 0; a < IR_MOST_DEGREE && p->terms[t].atoms[a]; a++)
+            product = ir_binary(f, IR_MUL, product, ir_convert(f, IR_F64, atom_expr(f, p->terms[t].atoms[a], NULL)));
+        estimate = ir_binary(f, IR_ADD, estimate, product);
+    }
+    value = ir_select(f, ir_with(f, IR_LT, estimate, far), value, ir_int(f, IR_I64, far));
+    return ir_select(f, ir_with(f, IR_LT, estimate, -far), ir_int(f, IR_I64, -far), value);
 }

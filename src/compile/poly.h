@@ -63,4 +63,8 @@ int ir_poly_level(const ir_poly *p);
 /* As an IR_I64 expression. If `safe` is not NULL, the conditions for it not to overflow are and-ed into it. */
 const ir_expr *ir_poly_expr(ir_function *f, const ir_poly *p, const ir_expr **safe);
 
+/* The same, for a value that may itself not fit, as an unsigned argument may not: it is then far out on its own side.
+ */
+const ir_expr *ir_poly_clamped(ir_function *f, const ir_poly *p);
+
 #endif

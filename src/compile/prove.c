@@ -331,7 +331,7 @@ static const ir_expr *maximum(prover *p, const ir_fact *facts, const ir_poly *po
     ir_function *f = p->f;
     *attained = poly && ir_poly_level(poly) == 0;
     if (*attained)
-        return ir_poly_expr(f, poly, NULL);
+        return ir_poly_clamped(f, poly);
     if (!poly || --p->fuel < 0)
         return NULL;
     const ir_atom *atom = ir_poly_top(poly);
@@ -378,7 +378,7 @@ const ir_expr *ir_reached_only_if(ir_function *f, const ir_fact *facts, const ir
     const ir_expr *test = ir_int(f, IR_I32, 1);
     for (const ir_fact *fact = facts; fact != given; fact = fact->next)
         if (!fact->needs[0] && ir_poly_level(fact->nonnegative) == 0) {
-            const ir_expr *holds = ir_binary(f, IR_LE, ir_int(f, IR_I64, 0), ir_poly_expr(f, fact->nonnegative, NULL));
+            const ir_expr *holds = ir_binary(f, IR_LE, ir_int(f, IR_I64, 0), ir_poly_clamped(f, fact->nonnegative));
             test = ir_binary(f, IR_AND, test, holds);
         }
     return test;

@@ -110,9 +110,9 @@ static void enter_for(ir_scope *scope, ir_stmt *loop, const extent *e, ir_span *
     const ir_poly *stays = NULL;
     if (!ir_is_signed(type) || ir_size(type) < 4 || !ir_is_signed(loop->range.limit->type)) {
         const ir_poly *beyond = ir_poly_mix(heap, 1, e->last, sign, e->step);
+        const ir_wide lowest = ir_is_signed(loop->range.limit->type) ? ir_least_of(type) : 0;
         if (loop->range.down)
-            stays =
-                unless_proved(scope, ir_size(type) < 4 ? ir_poly_affine(heap, 1, beyond, -ir_least_of(type)) : beyond);
+            stays = unless_proved(scope, ir_poly_affine(heap, 1, beyond, -lowest));
         else if (!ir_is_signed(type) || ir_size(type) < 4)
             stays = unless_proved(scope, ir_poly_affine(heap, -1, beyond, ir_greatest_of(type)));
     }
@@ -121,8 +121,10 @@ static void enter_for(ir_scope *scope, ir_stmt *loop, const extent *e, ir_span *
     const ir_poly *const needs[] = {advances, compares, stays}, *const none[3] = {0};
     ir_wide step = 0;
     const bool even = ir_poly_is_constant(e->step, &step) && step >= 1 && step <= INT32_MAX;
-    const ir_poly *last_turn = even && step > 1 ? ir_quotient(scope, distance, (int64_t)step) : distance;
-    span->trips = ir_poly_affine(heap, 1, last_turn, 1);
+    /* The step is added first, since division would round a distance just below 0 up to one trip. */
+    span->trips = even && step > 1 ? ir_quotient(scope, ir_poly_affine(heap, 1, distance, step), (int64_t)step)
+                                   : ir_poly_affine(heap, 1, distance, 1);
+    const ir_poly *last_turn = ir_poly_affine(heap, 1, span->trips, -1);
     if (!compares)
         scope->facts = ir_know(heap, scope->facts, distance);
 
@@ -257,6 +259,8 @@ static bool survey_list(surveyor *s, ir_list *list)
         else if (compound)
             survey_construct(s, stmt, &unknown);
         falls_through &= stmt->kind != IR_EXIT && stmt->kind != IR_FAIL;
+        if (stmt->kind == IR_FAIL)
+            ir_notes_of(s->scope.f, stmt)->guards = true;
         ir_link(list, stmt);
         forget(s, &unknown);
         if (stmt->kind == IR_DECLARE && ir_accessed(stmt) && ir_is_integer(stmt->var->type))

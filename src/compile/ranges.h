@@ -38,6 +38,7 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots);
  * The second also notes trips and strides, and takes back the sharing of a loop that turns out to need one thread. */
 void ir_study_variables(ir_function *f);
 void ir_study_memory(const ir_ranges *ranges);
+void ir_hold_back(ir_notes *notes, const char *limit, const char *fix); /* not independent; keeps the first reason */
 
 typedef HL_LIST(const ir_stmt *) ir_accesses;
 

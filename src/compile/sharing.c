@@ -40,8 +40,15 @@ static void keep_independence(ir_function *f, const ir_stmt *inner)
     if (inner->text || inner->value || inner->reductions)
         return;
     const ir_effects effects = ir_effects_of(f, inner->body);
-    IR_EACH (stmt, inner->body)
-        stmt->simd |= stmt->shared && !effects.asks_thread;
+    IR_EACH (stmt, inner->body) {
+        if (!stmt->shared || effects.asks_thread)
+            continue;
+        const ir_effects loop = ir_effects_of(f, stmt->body);
+        bool writes_private = false;
+        IR_MEMBERS (id, loop.written)
+            writes_private |= ir_set_has(&effects.allocated, id) && !ir_set_has(&loop.allocated, id);
+        stmt->simd |= !writes_private;
+    }
 }
 
 static void flatten_nesting(ir_function *f, ir_list *list, bool in_work, bool in_critical)
@@ -147,6 +154,27 @@ static void examine_loop(ir_function *f, region *r, ir_stmt *stmt)
     HL_PUSH(f->heap, r->loops, loop);
 }
 
+/* Whether threads may come to differ by taking turns: one draws a ticket, say, and with it a slot of its own. */
+static bool tells_threads_apart(ir_function *f, const region *r, ir_list list)
+{
+    IR_EACH (stmt, list) {
+        if (stmt->kind != IR_ATOMIC && stmt->kind != IR_CRITICAL && stmt->kind != IR_SINGLE) {
+            if (!stmt->shared && (tells_threads_apart(f, r, stmt->body) || tells_threads_apart(f, r, stmt->otherwise)))
+                return true;
+            continue;
+        }
+        const ir_effects effects = ir_effects_of(f, ir_only(stmt));
+        IR_MEMBERS (id, effects.assigned)
+            if (ir_assigns_outside(&effects, id) && ir_set_has(&r->effects.declared, id) &&
+                ir_live_after(f, stmt, f->vars.at[id]))
+                return true;
+        IR_MEMBERS (id, effects.written)
+            if (ir_set_has(&r->effects.allocated, id) && !ir_set_has(&effects.allocated, id))
+                return true;
+    }
+    return false;
+}
+
 static bool reduces_memory(const ir_reduction *r)
 {
     while (r && !r->count)
@@ -208,6 +236,8 @@ static void examine(const resolver *s, region *r)
     IR_WALK (f, stmt, r->stmt->body)
         if (stmt->shared)
             examine_loop(f, r, stmt);
+
+    r->keeps_threads = r->keeps_threads || (r->loops.count && tells_threads_apart(f, r, r->stmt->body));
 
     /* A private copy of an array can only stand in for addresses that are formed inside a loop. */
     int *uses = reduces_memory(r->stmt->reductions) ? HL_NEW(f->heap, int, f->vars.count) : NULL;

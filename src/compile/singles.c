@@ -126,6 +126,15 @@ static ir_set *needed_by_others(const isolator *s, ir_stmt *single)
     return needed;
 }
 
+static bool guards_what_follows(ir_function *f, const ir_stmt *single)
+{
+    IR_WALK (f, stmt, single->body)
+        if (stmt->notes && stmt->notes->guards)
+            return true;
+    return false;
+}
+
+/* The others learn of a fault at a barrier. Passing variables on brings one anyway. */
 static void broadcast(ir_function *f, ir_list *list)
 {
     IR_TAKE (stmt, list) {
@@ -135,6 +144,8 @@ static void broadcast(ir_function *f, ir_list *list)
             const ir_expr *cells =
                 needed->count ? ir_allocate(f, list, ir_int(f, IR_I64, 8 * (int64_t)needed->count), NULL, stmt->place)
                               : NULL;
+            if (!needed->count && guards_what_follows(f, stmt))
+                ir_append(f, &after, (ir_stmt){.kind = IR_BARRIER, .place = stmt->place});
             IR_MEMBERS (id, *needed) {
                 ir_var *var = f->vars.at[id];
                 const ir_expr *cell = ir_with(f, IR_OFFSET, cells, 8 * (int64_t)id_at);

@@ -119,7 +119,9 @@ static void measure_section(front *c, const listed *item, ir_reduction *r)
 
 static ir_combiner combiner_for(const type *t, ir_combiner combiner)
 {
-    return t->kind != TYPE_BOOL ? combiner : combiner == IR_SUM ? IR_BIT_OR : combiner;
+    if (t->kind != TYPE_BOOL)
+        return combiner;
+    return combiner == IR_SUM ? IR_BIT_OR : combiner == IR_BIT_AND || combiner == IR_LEAST ? IR_ALL : combiner;
 }
 
 static void add_reduction(front *c, ir_reduction ***end, ir_reduction r)
