@@ -26,6 +26,7 @@ static void lower(void *context)
     IR_WALK (f, stmt, f->body)
         ir_rewrite_stmt(f, stmt, settle_team, l);
     if (l->team) {
+        ir_choose_chunks(l);
         ir_privatise_sections(l);
         ir_collapse_nests(l);
     } else {
@@ -44,7 +45,7 @@ static void lower(void *context)
         if (l->gpu)
             ir_spread(l);
         ir_isolate_stores(l);
-        if (l->gpu && l->target->blocks > 1)
+        if (l->gpu && l->target->blocks > 1 && !l->target->chunk_trips)
             ir_mirror_arrays(l);
         ir_place_barriers(l);
     }

@@ -37,6 +37,9 @@ typedef struct ir_lowering {
     ir_var *round; /* numbers the exchanges */
 } ir_lowering;
 
+/* Keeps or clears the mark on the chunked loop, as the target asks. */
+void ir_choose_chunks(ir_lowering *l);
+
 /* Gives each tile its own copy of a reduced array, or makes the updates atomic. */
 void ir_privatise_sections(ir_lowering *l);
 
@@ -109,6 +112,9 @@ const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes);
 /* Add to `list` what tile number `tile` does of a shared loop, on a CPU and on a GPU. */
 void ir_take_stretches(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles);
 void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles);
+
+/* Adds a loop over the block's chunks, fits the chunked loop to one of them, and returns the list where it belongs. */
+ir_list *ir_for_each_chunk(const ir_lowering *l, ir_list *list, ir_stmt *share);
 
 /* The start and the end of an exchange. */
 void ir_join_exchange(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);

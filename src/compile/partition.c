@@ -230,7 +230,7 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
         team_barrier(p, list, place); /* a thread that has faulted in the region would not come to the reduction */
     c.tiles = c.in_region && !p->l->gpu ? team_size(p) : ir_tile_count(p->l, share->notes);
     c.tile = p->l->gpu ? ir_gpu_tile(p->l, share->notes) : thread_number(p);
-    if (share->notes->per_block)
+    if (share->notes->per_block || share->notes->chunked)
         c.tile = ir_with(f, IR_DIV, ir_named(f, "(int)HL_BLOCK_THREAD"), ir_lanes_of(share));
     if (share->notes->exchange)
         ir_join_exchange(p->l, list, share->notes->exchange, place);
@@ -240,7 +240,9 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
         each_tile = working = &tiles->body;
     }
     start_reduced(p, each_tile, share);
-    if (share->notes->tile_limit)
+    if (share->notes->chunked)
+        working = ir_for_each_chunk(p->l, each_tile, share);
+    else if (share->notes->tile_limit)
         working = &ir_if(f, each_tile, ir_binary(f, IR_LT, c.tile, c.tiles), place)->body;
     if (share->notes->tile)
         ir_assign(f, working, share->notes->tile, c.tile, place);

@@ -1,4 +1,4 @@
-#include "compile/ranges.h"
+#include "compile/chunking.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -49,6 +49,7 @@ static void build(void *context)
     ir_find_capacities(&ranges);
     ir_find_directions(&ranges, program->slots);
     ir_study_memory(&ranges);
+    ir_find_chunking(&ranges, &program->chunking);
     ir_simplify(f);
     ir_find_steering(program);
     program->parallel = program->max_team > 1 && ir_contains(f, f->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL));

@@ -115,13 +115,13 @@ static bool find_own_objects(tile *t, const ir_stmt *share, const ir_effects *ef
     return true;
 }
 
-static int choose_lanes(const ir_lowering *l, const ir_stmt *loop)
+static int choose_lanes(const ir_lowering *l, const ir_stmt *share, const ir_stmt *loop)
 {
     const hl_target *target = l->target;
     const ir_stmt *inner = ir_widest_for_lanes(loop->body, target->sample);
     if (!inner)
         return 1;
-    const double spare = (double)target->blocks * target->threads / fmax(ir_sample_trips(loop, target->sample), 1);
+    const double spare = (double)ir_tile_count(l, share->notes)->bits / fmax(ir_sample_trips(loop, target->sample), 1);
     const double trips = ir_sample_trips(inner, target->sample);
     /* Neighbouring threads should touch neighbouring elements. */
     const bool coalesces = loop->notes->jumping > 0 && inner->notes->consecutive > 0;
@@ -184,7 +184,7 @@ static void fit_share(ir_lowering *l, ir_stmt *share)
             private_bytes += ir_sample_value(stmt->notes->capacity, l->target->sample, 0);
     }
     const ir_effects effects = ir_effects_of(f, share->body);
-    tile t = {l, loop && !share->notes->tile_limit ? choose_lanes(l, loop) : 1};
+    tile t = {l, loop && !share->notes->tile_limit ? choose_lanes(l, share, loop) : 1};
     if (t.lanes > 1 && !(effects.kinds & IR_KIND(IR_ATOMIC)) && find_own_objects(&t, share, &effects)) {
         share->notes->lanes = t.lanes;
         spread_over_lanes(&t, &share->body);
@@ -195,7 +195,8 @@ static void fit_share(ir_lowering *l, ir_stmt *share)
     if (loop)
         share->notes->neighbours =
             power_of_two_from(ir_sample_trips(loop, l->target->sample) / l->target->blocks, 1, in_block);
-    if (!share->notes->tile_limit && private_bytes * l->target->blocks * l->target->threads > PRIVATE_BYTES)
+    if (!share->notes->tile_limit && !share->notes->chunked &&
+        private_bytes * l->target->blocks * l->target->threads > PRIVATE_BYTES)
         share->notes->tile_limit = (int)fmax(PRIVATE_BYTES / private_bytes, 1);
 }
 

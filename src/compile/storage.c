@@ -25,8 +25,8 @@ const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
 {
     if (!l->gpu)
         return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
-    const int tiles =
-        (share->per_block ? 1 : l->target->blocks) * l->target->threads / (share->lanes ? share->lanes : 1);
+    const int tiles = (share->per_block || share->chunked ? 1 : l->target->blocks) * l->target->threads /
+                      (share->lanes ? share->lanes : 1);
     return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
 }
 
@@ -64,7 +64,7 @@ static ir_home home_for(ir_lowering *l, const ir_stmt *allocation, const ir_stmt
     const ir_expr *thread = ir_named(f, "(int)HL_BLOCK_THREAD");
     int64_t stride;
     home.index = ir_convert(f, IR_I64, ir_gpu_tile(l, owner->notes));
-    if (owner->notes->per_block)
+    if (owner->notes->per_block || owner->notes->chunked)
         home.copies = ir_int(f, IR_I64, (int64_t)l->target->blocks * in_block);
     if (!notes->lanes_share) {
         home.copies = ir_with(f, IR_MUL, home.copies, lanes);

@@ -164,9 +164,41 @@ static void small_arrays_need_no_grid_barrier(void **state)
     discard(&b);
 }
 
+static int64_t evaluated(const built *b, const ir_expr *e)
+{
+    int64_t value = 0;
+    assert_true(ir_evaluate(e, b->sample, 1, &value));
+    return value;
+}
+
+static void chunks(void **state)
+{
+    (void)state;
+    built b = build("void k(int n, const short x[2 * n], float y[n]) {" PARALLEL
+                    "for (int i = 3; i < n - 1; i++) y[i] = x[2 * i - 5] + x[2 * i + 2]; }",
+                    -100, 0);
+    const hl_chunking *chunking = &b.program->chunking;
+    assert_null(chunking->declined);
+    assert_int_equal(evaluated(&b, chunking->trips), 96);
+    assert_int_equal(chunking->stream_count, 2);
+    const int64_t expected[2][3] = {{2, 4, 16}, {12, 4, 4}};
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(evaluated(&b, chunking->streams[i].start), expected[i][0]);
+        assert_int_equal(evaluated(&b, chunking->streams[i].stride), expected[i][1]);
+        assert_int_equal(evaluated(&b, chunking->streams[i].width), expected[i][2]);
+    }
+    assert_int_equal(chunking->streams[1].direction, HL_OUT);
+    discard(&b);
+
+    b = build("void k(int n, int x[n]) { int first = x[0];" PARALLEL EACH "x[i] += first; }", -100, 0);
+    assert_string_equal(b.program->chunking.declined, "k.c:3: 'x' is also used outside this loop");
+    discard(&b);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(directions), cmocka_unit_test(checks), cmocka_unit_test(advice),
-                                       cmocka_unit_test(barriers), cmocka_unit_test(small_arrays_need_no_grid_barrier)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(directions), cmocka_unit_test(checks), cmocka_unit_test(advice),
+        cmocka_unit_test(barriers),   cmocka_unit_test(chunks), cmocka_unit_test(small_arrays_need_no_grid_barrier)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
