@@ -57,7 +57,7 @@ static void wrap(ir_function *f, ir_list *list, ir_stmt *stmt, ir_kind kind, int
     ir_stmt *construct = ir_append(f, list, (ir_stmt){.kind = kind, .place = stmt->place});
     *ir_notes_of(f, construct) = (ir_notes){.lanes = lanes, .among_lanes = among_lanes};
     if (kind == IR_SHARE) {
-        construct->reductions = stmt->notes->foldable;
+        construct->reductions = ir_notes_of(f, stmt)->foldable;
         stmt->shared = true;
     }
     ir_link(&construct->body, stmt);
@@ -208,7 +208,7 @@ static bool suits_one_block(const ir_lowering *l, ir_stmt *stmt)
     ir_function *f = l->f;
     const ir_stmt *inner =
         stmt->kind == IR_FOR && l->target->blocks > 1 ? ir_widest_for_lanes(stmt->body, l->target->sample) : NULL;
-    if (!inner || ir_sample_operations(ir_only((ir_stmt *)inner), l->target->sample) > OPERATIONS_A_PHASE / 8 ||
+    if (!inner || ir_sample_operations(ir_only((ir_stmt *)inner), l->target->sample) > OPERATIONS_A_PHASE / 8.0 ||
         ir_escapes(f, ir_only(stmt)))
         return false;
     const ir_effects effects = ir_effects_of(f, ir_only(stmt));

@@ -64,7 +64,7 @@ static void weave(const turns *t, ir_list *list, int count, const ir_expr *const
     const ir_stmt *loop = t->loop;
     ir_effects effects = ir_effects_of(f, loop->body);
     ir_set_merge(f->heap, &effects.assigned, &effects.declared);
-    ir_stmt *next[MOST_WOVEN];
+    ir_stmt *next[MOST_WOVEN] = {0};
     for (int round = 0; round < count; round++) {
         const ir_list copy = ir_clone(f, loop->body);
         const ir_expr *index = ir_select(f, wanted[round], index_after(t, round), ir_use(f, loop->var));
