@@ -11,10 +11,16 @@ static bool tests_for_nans(const ir_expr *e)
     return e->op == IR_NE && ir_is_float(e->operands[0]->type) && ir_same(e->operands[0], e->operands[1]);
 }
 
+/* A branch on NaNs that does nothing but change floats. */
 static bool is_recovery(ir_function *f, const ir_stmt *stmt)
 {
-    return stmt->kind == IR_IF && !stmt->otherwise.first && stmt->value->op == IR_AND && tests_for_nans(stmt->value) &&
-           !ir_contains(f, stmt->body, ~PURE);
+    if (stmt->kind != IR_IF || stmt->otherwise.first || stmt->value->op != IR_AND || !tests_for_nans(stmt->value))
+        return false;
+    const ir_effects effects = ir_effects_of(f, stmt->body);
+    IR_MEMBERS (id, effects.assigned)
+        if (ir_assigns_outside(&effects, id) && !ir_is_float(f->vars.at[id]->type))
+            return false;
+    return !(effects.kinds & ~PURE);
 }
 
 static const ir_stmt *first_recovery(ir_function *f, ir_list list)
