@@ -167,11 +167,11 @@ static void check_divisions(ir_function *f, ir_list *list, const ir_stmt *stmt, 
 {
     for (int i = 0; i < e->count; i++)
         check_divisions(f, list, stmt, e->operands[i]);
-    if ((e->op != IR_DIV && e->op != IR_REM) || !ir_is_integer(e->type) || ir_mentions(e->operands[1], stmt->var))
+    if ((e->op != IR_DIV && e->op != IR_REM) || !ir_is_integer(e->type))
         return;
     const ir_expr *dividend = e->operands[0], *divisor = e->operands[1];
     ir_fail_if(f, list, ir_is_zero(f, divisor), "integer division by zero", stmt->place);
-    if (ir_is_signed(divisor->type) && !ir_mentions(dividend, stmt->var))
+    if (ir_is_signed(divisor->type))
         ir_fail_if(f, list,
                    ir_binary(f, IR_AND, ir_with(f, IR_EQ, divisor, -1),
                              ir_with(f, IR_EQ, dividend, (int64_t)ir_least_of(divisor->type))),

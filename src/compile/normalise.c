@@ -2,6 +2,8 @@
 #include "compile/passes.h"
 #include "compile/pointers.h"
 
+enum { MOST_EARLY_READS = 256 };
+
 static void add_loaded(const ir_pointers *pointers, const ir_expr *e, ir_set *objects)
 {
     if (e->op == IR_LOAD)
@@ -130,6 +132,8 @@ static void read_early(early_reader *r, ir_list *list, ir_stmt *stmt)
     size_t i = 0;
     while (i < r->reads.count && !ir_same(r->reads.at[i].load, stmt->value))
         i++;
+    if (i == MOST_EARLY_READS)
+        return;
     if (i == r->reads.count) {
         ir_var *var = ir_declare(f, &r->start, ir_int(f, stmt->var->type, 0), stmt->place);
         ir_list *present = &ir_if(f, &r->start, ir_is_zero(f, too_short), stmt->place)->body;

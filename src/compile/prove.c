@@ -4,6 +4,9 @@
 
 enum { FUEL = 600, MOST_BOUNDS = 10, MOST_ALTERNATIVES = 2, DEEPEST = 40, CERTAIN = -1 };
 
+/* Only the latest facts are looked at, or a long run of early returns would take quadratic time. */
+enum { MOST_FACTS = 400 };
+
 const ir_fact *ir_know(hl_heap *heap, const ir_fact *facts, const ir_poly *nonnegative)
 {
     if (!nonnegative || !ir_poly_top(nonnegative))
@@ -154,7 +157,8 @@ static void offer_by_operation(hl_heap *heap, bounds *all, const ir_atom *atom, 
 static void find_bounds(hl_heap *heap, const ir_fact *facts, const ir_atom *atom, bool upper, bounds *all)
 {
     all->count = 0;
-    for (const ir_fact *fact = facts; fact && all->count < MOST_BOUNDS - 4; fact = fact->next) {
+    int seen = 0;
+    for (const ir_fact *fact = facts; fact && all->count < MOST_BOUNDS - 4 && seen++ < MOST_FACTS; fact = fact->next) {
         if (ir_poly_top(fact->nonnegative) != atom)
             continue;
         const ir_poly *times, *rest;
@@ -230,7 +234,8 @@ static const ir_expr *run_time_test(const prover *p, const ir_poly *goal)
 static bool follows_from_product(prover *p, const ir_fact *facts, const ir_poly *goal)
 {
     const ir_term *lead = &goal->terms[0];
-    for (const ir_fact *fact = facts; fact && lead->atoms[1]; fact = fact->next) {
+    int seen = 0;
+    for (const ir_fact *fact = facts; fact && lead->atoms[1] && seen++ < MOST_FACTS; fact = fact->next) {
         const ir_term *known = &fact->nonnegative->terms[0];
         if (fact->needs[0] || !ir_same_atoms(lead, known) || (lead->factor < 0) != (known->factor < 0))
             continue;
@@ -376,7 +381,8 @@ const ir_expr *ir_maximum(ir_function *f, const ir_fact *facts, const ir_poly *p
 const ir_expr *ir_reached_only_if(ir_function *f, const ir_fact *facts, const ir_fact *given)
 {
     const ir_expr *test = ir_int(f, IR_I32, 1);
-    for (const ir_fact *fact = facts; fact != given; fact = fact->next)
+    int seen = 0;
+    for (const ir_fact *fact = facts; fact != given && seen++ < MOST_FACTS; fact = fact->next)
         if (!fact->needs[0] && ir_poly_level(fact->nonnegative) == 0) {
             const ir_expr *holds = ir_binary(f, IR_LE, ir_int(f, IR_I64, 0), ir_poly_clamped(f, fact->nonnegative));
             test = ir_binary(f, IR_AND, test, holds);

@@ -289,6 +289,7 @@ ir_ranges ir_find_ranges(const hl_program *program, ir_function *f)
     ir_list start = {0};
     surveyor *s = HL_NEW(f->heap, surveyor, 1);
     s->scope = (ir_scope){.f = f, .vars = HL_NEW(f->heap, ir_symbol, f->vars.count), .level = 1, .list = &start};
+    s->scope.largest_team = program->sees_team ? program->max_team : 0;
     s->pointers = ir_find_pointers(f);
     s->ranges = (ir_ranges){f, program, HL_NEW(f->heap, const ir_poly *, f->objects.count)};
     for (size_t i = 0; i < f->objects.count; i++) {
@@ -317,6 +318,10 @@ void ir_find_capacities(const ir_ranges *ranges)
         if (!most)
             hl_heap_fail(f->heap, HL_ERROR_ROUTE, "%s:%d: the size of '%s' does not follow from the arguments",
                          stmt->place.file, stmt->place.line, stmt->object->name ? stmt->object->name : "a local array");
+        /* An array that only small cases declare takes no room in large ones. */
+        const ir_expr *reached = ir_reached_only_if(f, site->facts, ranges->given);
+        if (most->op != IR_CONSTANT)
+            most = ir_select(f, reached, most, ir_int(f, IR_I64, 0));
         stmt->notes->capacity = ir_with(f, IR_MAX, most, 0);
     }
 }

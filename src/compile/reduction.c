@@ -82,14 +82,12 @@ static bool pair_updates(ir_function *f, ir_list list, const ir_set *objects, co
     return !load;
 }
 
-static bool make_atomic(ir_function *f, ir_stmt *share, const ir_reduction *r)
+static bool make_atomic(const ir_pointers *pointers, const int *uses, ir_stmt *share, const ir_reduction *r)
 {
+    ir_function *f = pointers->f;
     if (!ir_is_integer(r->type) || ir_size(r->type) < 4)
         return false;
-    const ir_pointers pointers = ir_find_pointers(f);
-    int *uses = HL_NEW(f->heap, int, f->vars.count);
-    ir_count_uses(f, share->body, uses, 1);
-    const ir_set *objects = &pointers.vars[r->var->id].targets;
+    const ir_set *objects = &pointers->vars[r->var->id].targets;
     return pair_updates(f, share->body, objects, uses, false) && pair_updates(f, share->body, objects, uses, true);
 }
 
@@ -185,11 +183,11 @@ static void privatise(ir_lowering *l, ir_list *list)
 }
 
 /* A GPU has too many threads for a copy each. */
-static void plan_for_gpu(ir_lowering *l, ir_stmt *share)
+static void plan_for_gpu(ir_lowering *l, const ir_pointers *pointers, const int *uses, ir_stmt *share)
 {
     double bytes = 0;
     for (ir_reduction **r = &share->reductions; *r;) {
-        if ((*r)->count && make_atomic(l->f, share, *r)) {
+        if ((*r)->count && make_atomic(pointers, uses, share, *r)) {
             *r = (*r)->next;
             continue;
         }
@@ -202,8 +200,12 @@ static void plan_for_gpu(ir_lowering *l, ir_stmt *share)
 
 void ir_privatise_sections(ir_lowering *l)
 {
-    IR_WALK (l->f, stmt, l->f->body)
-        if (stmt->kind == IR_SHARE && l->gpu)
-            plan_for_gpu(l, stmt);
+    if (l->gpu) {
+        const ir_pointers pointers = ir_find_pointers(l->f);
+        const int *uses = ir_use_counts(l->f);
+        IR_WALK (l->f, stmt, l->f->body)
+            if (stmt->kind == IR_SHARE)
+                plan_for_gpu(l, &pointers, uses, stmt);
+    }
     privatise(l, &l->f->body);
 }

@@ -1,257 +1,11 @@
-/* How each parallel region runs. Most are dissolved: the code around their loops means the same for a team of one, so
- * it joins the serial code, and only the loops are shared out. The rest keep a life for each thread. */
-#include "compile/passes.h"
-
-/* Code that asks for its thread number often sizes arrays for no more than this. */
-enum { LARGEST_VISIBLE_TEAM = 64 };
-
-typedef struct {
-    ir_stmt *stmt;
-    ir_effects effects;
-    ir_set locked, published; /* shared variables that it assigns: in memory throughout, and only on their way out */
-    ir_set scratch;           /* private objects that each iteration can have to itself */
-} shared_loop;
-
-typedef struct {
-    ir_stmt *stmt;
-    ir_effects effects;
-    HL_LIST(shared_loop) loops;
-    bool keeps_threads;
-    const char *obstacle, *fix;
-} region;
+/* Rewriting each region as it has been decided to run. */
+#include "compile/regions.h"
 
 typedef struct {
     hl_program *program;
     ir_function *f;
     bool hid_team; /* a region that asks about its team may run with fewer threads than omp_get_max_threads() */
 } resolver;
-
-bool ir_is_overlap(const hl_program *program, int object)
-{
-    const ir_object *o = program->function->objects.at[object];
-    return o->storage == IR_SLOT && o->slot >= program->unit->param_count;
-}
-
-/* ---- Nesting ---- */
-
-/* An inner `parallel for` runs on one thread, but still says that its iterations are independent. */
-static void keep_independence(ir_function *f, const ir_stmt *inner)
-{
-    if (inner->text || inner->value || inner->reductions)
-        return;
-    const ir_effects effects = ir_effects_of(f, inner->body);
-    IR_EACH (stmt, inner->body) {
-        if (!stmt->shared || effects.asks_thread)
-            continue;
-        const ir_effects loop = ir_effects_of(f, stmt->body);
-        bool writes_private = false;
-        IR_MEMBERS (id, loop.written)
-            writes_private |= ir_set_has(&effects.allocated, id) && !ir_set_has(&loop.allocated, id);
-        stmt->simd |= !writes_private;
-    }
-}
-
-static void flatten_nesting(ir_function *f, ir_list *list, bool in_work, bool in_critical)
-{
-    IR_TAKE (stmt, list) {
-        const bool misplaced = in_work && (stmt->shared || stmt->kind == IR_SINGLE || stmt->kind == IR_BARRIER);
-        if (stmt->kind == IR_PARALLEL) {
-            keep_independence(f, stmt);
-            ir_serialise(f, &stmt->body, false);
-        }
-        const bool is_work = stmt->shared || stmt->kind == IR_SINGLE || stmt->kind == IR_CRITICAL;
-        flatten_nesting(f, &stmt->body, in_work || is_work, in_critical || stmt->kind == IR_CRITICAL);
-        flatten_nesting(f, &stmt->otherwise, in_work, in_critical);
-        if (stmt->kind == IR_PARALLEL || misplaced || (stmt->kind == IR_CRITICAL && in_critical))
-            ir_serialise_one(f, list, stmt, true);
-        else
-            ir_link(list, stmt);
-    }
-}
-
-/* ---- Deciding ---- */
-
-static const char *name_of(const ir_var *var)
-{
-    return var->name ? var->name : "a variable";
-}
-
-static bool defined_elsewhere(ir_function *f, const region *r, const ir_stmt *loop, const ir_var *var)
-{
-    int definitions = 0;
-    IR_WALK (f, stmt, r->stmt->body)
-        definitions += stmt->var == var && (stmt->kind != IR_DECLARE || stmt->value);
-    IR_WALK (f, stmt, loop->body)
-        definitions -= stmt->var == var;
-    return definitions > 0;
-}
-
-static bool appears_in(ir_function *f, ir_list list, ir_kind kind, const ir_var *var)
-{
-    IR_WALK (f, stmt, list) {
-        if (stmt->kind != kind)
-            continue;
-        if (kind == IR_FOR && stmt->var == var)
-            return true;
-        const ir_effects inside = kind == IR_FOR ? (ir_effects){0} : ir_effects_of(f, stmt->body);
-        if (ir_set_has(&inside.used, var->id) || ir_set_has(&inside.assigned, var->id))
-            return true;
-    }
-    return false;
-}
-
-static void examine_variable(ir_function *f, region *r, shared_loop *loop, const ir_var *var)
-{
-    const bool carried = ir_live_into(f, loop->stmt->body, var), kept = ir_live_after(f, loop->stmt, var);
-    if (ir_set_has(&r->effects.declared, var->id)) {
-        r->keeps_threads |= kept || (carried && defined_elsewhere(f, r, loop->stmt, var));
-    } else if (!carried && !kept) {
-        return;
-    } else if (appears_in(f, loop->stmt->body, IR_FOR, var)) {
-        r->obstacle = hl_heap_printf(f->heap, "the inner index '%s' is shared", name_of(var));
-        r->fix = hl_heap_printf(f->heap, "add private(%s)", name_of(var));
-    } else if (appears_in(f, r->stmt->body, IR_CRITICAL, var)) {
-        ir_set_add(f->heap, &loop->locked, var->id);
-    } else if (carried) {
-        r->obstacle = hl_heap_printf(f->heap, "iterations pass the shared variable '%s' to one another", name_of(var));
-        r->fix = hl_heap_printf(f->heap, "name '%s' in a reduction or private clause", name_of(var));
-    } else {
-        ir_set_add(f->heap, &loop->published, var->id);
-    }
-}
-
-static int count_mentions(ir_function *f, ir_list list, int object)
-{
-    int count = 0;
-    IR_WALK (f, stmt, list) {
-        ir_effects effects = {0};
-        IR_FIELDS (field, stmt)
-            ir_add_uses(f, &effects, *field);
-        count += ir_set_has(&effects.addressed, object);
-    }
-    return count;
-}
-
-static void examine_loop(ir_function *f, region *r, ir_stmt *stmt)
-{
-    shared_loop loop = {stmt, ir_effects_of(f, stmt->body)};
-    if (ir_escapes(f, stmt->body))
-        r->obstacle = "a jump leaves the parallel loop";
-    IR_MEMBERS (id, loop.effects.assigned) {
-        const ir_var *var = f->vars.at[id];
-        if (ir_assigns_outside(&loop.effects, id) && !ir_reduction_of(stmt->reductions, var) &&
-            !ir_reduction_of(r->stmt->reductions, var))
-            examine_variable(f, r, &loop, var);
-    }
-    IR_MEMBERS (id, loop.effects.written) {
-        if (!ir_set_has(&r->effects.allocated, id) || ir_set_has(&loop.effects.allocated, id))
-            continue;
-        if (count_mentions(f, r->stmt->body, id) == count_mentions(f, stmt->body, id))
-            ir_set_add(f->heap, &loop.scratch, id);
-        else
-            r->keeps_threads = true;
-    }
-    HL_PUSH(f->heap, r->loops, loop);
-}
-
-/* Whether threads may come to differ by taking turns: one draws a ticket, say, and with it a slot of its own. */
-static bool tells_threads_apart(ir_function *f, const region *r, ir_list list)
-{
-    IR_EACH (stmt, list) {
-        if (stmt->kind != IR_ATOMIC && stmt->kind != IR_CRITICAL && stmt->kind != IR_SINGLE) {
-            if (!stmt->shared && (tells_threads_apart(f, r, stmt->body) || tells_threads_apart(f, r, stmt->otherwise)))
-                return true;
-            continue;
-        }
-        const ir_effects effects = ir_effects_of(f, ir_only(stmt));
-        IR_MEMBERS (id, effects.assigned)
-            if (ir_assigns_outside(&effects, id) && ir_set_has(&r->effects.declared, id) &&
-                ir_live_after(f, stmt, f->vars.at[id]))
-                return true;
-        IR_MEMBERS (id, effects.written)
-            if (ir_set_has(&r->effects.allocated, id) && !ir_set_has(&effects.allocated, id))
-                return true;
-    }
-    return false;
-}
-
-static bool reduces_memory(const ir_reduction *r)
-{
-    while (r && !r->count)
-        r = r->next;
-    return r != NULL;
-}
-
-/* Shared variables that must be in memory while the threads of a region run on their own. */
-static ir_set shared_by_threads(ir_function *f, const region *r)
-{
-    ir_set shared = {0};
-    int *assignments = HL_NEW(f->heap, int, f->vars.count);
-    IR_WALK (f, stmt, r->stmt->body)
-        if (stmt->var)
-            assignments[stmt->var->id]++;
-    for (size_t i = 0; i < r->loops.count; i++) {
-        IR_WALK (f, stmt, r->loops.at[i].stmt->body)
-            if (stmt->var)
-                assignments[stmt->var->id]--;
-        ir_set_merge(f->heap, &shared, &r->loops.at[i].locked);
-        ir_set_merge(f->heap, &shared, &r->loops.at[i].published);
-    }
-    IR_MEMBERS (id, r->effects.assigned)
-        if (assignments[id] && ir_assigns_outside(&r->effects, id) &&
-            !ir_reduction_of(r->stmt->reductions, f->vars.at[id]))
-            ir_set_add(f->heap, &shared, id);
-    return shared;
-}
-
-static void examine_threads(const resolver *s, region *r)
-{
-    ir_function *f = s->f;
-    int64_t wanted;
-    IR_WALK (f, stmt, ir_only(r->stmt))
-        if (reduces_memory(stmt->reductions) && (stmt->shared || stmt == r->stmt))
-            r->obstacle = "it reduces an array or a global while its threads keep values of their own";
-    IR_MEMBERS (id, r->effects.written)
-        if (ir_is_overlap(s->program, id))
-            r->obstacle = "it writes to arrays that overlap";
-    const ir_set shared = shared_by_threads(f, r);
-    IR_MEMBERS (id, shared)
-        if (appears_in(f, r->stmt->body, IR_FOR, f->vars.at[id])) {
-            r->obstacle = hl_heap_printf(f->heap, "the index '%s' is shared", name_of(f->vars.at[id]));
-            r->fix = hl_heap_printf(f->heap, "add private(%s)", name_of(f->vars.at[id]));
-        }
-    if (r->effects.asks_thread && r->stmt->address && !ir_as_int(r->stmt->address, &wanted)) {
-        r->obstacle = "it uses thread numbers, and num_threads is not a constant";
-        r->fix = "bind the argument that num_threads names";
-    }
-}
-
-static void examine(const resolver *s, region *r)
-{
-    ir_function *f = s->f;
-    r->effects = ir_effects_of(f, r->stmt->body);
-    r->keeps_threads = r->effects.asks_thread || r->effects.asks_team;
-    if (ir_escapes(f, r->stmt->body))
-        r->obstacle = "a jump leaves the parallel region";
-    IR_WALK (f, stmt, r->stmt->body)
-        if (stmt->shared)
-            examine_loop(f, r, stmt);
-
-    r->keeps_threads = r->keeps_threads || (r->loops.count && tells_threads_apart(f, r, r->stmt->body));
-
-    /* A private copy of an array can only stand in for addresses that are formed inside a loop. */
-    int *uses = reduces_memory(r->stmt->reductions) ? HL_NEW(f->heap, int, f->vars.count) : NULL;
-    for (size_t i = 0; uses && i <= r->loops.count; i++)
-        ir_count_uses(f, i ? r->loops.at[i - 1].stmt->body : r->stmt->body, uses, i ? -1 : 1);
-    for (const ir_reduction *reduction = r->stmt->reductions; uses && reduction; reduction = reduction->next)
-        r->keeps_threads |= reduction->count && uses[reduction->var->id];
-
-    if (r->keeps_threads)
-        examine_threads(s, r);
-    r->obstacle = r->stmt->text ? r->stmt->text : r->obstacle;
-}
-
-/* ---- Rewriting ---- */
 
 static void store_assignments(ir_function *f, ir_list *list, ir_var *var, const ir_expr *cell, bool reads_too)
 {
@@ -293,7 +47,7 @@ static void share(ir_function *f, ir_list *list, ir_stmt *loop)
     ir_link(&construct->body, loop);
 }
 
-static const shared_loop *find_loop(const region *r, const ir_stmt *stmt)
+static const ir_shared_loop *find_loop(const ir_region *r, const ir_stmt *stmt)
 {
     for (size_t i = 0; i < r->loops.count; i++)
         if (r->loops.at[i].stmt == stmt)
@@ -301,7 +55,7 @@ static const shared_loop *find_loop(const region *r, const ir_stmt *stmt)
     return NULL;
 }
 
-static bool move_into_its_loop(const region *r, ir_stmt *allocation)
+static bool move_into_its_loop(const ir_region *r, ir_stmt *allocation)
 {
     for (size_t i = 0; i < r->loops.count; i++) {
         if (!ir_set_has(&r->loops.at[i].scratch, allocation->object->id))
@@ -315,10 +69,10 @@ static bool move_into_its_loop(const region *r, ir_stmt *allocation)
     return false;
 }
 
-static void dissolve(ir_function *f, const region *r, ir_list *list)
+static void dissolve(ir_function *f, const ir_region *r, ir_list *list)
 {
     IR_TAKE (stmt, list) {
-        const shared_loop *loop = find_loop(r, stmt);
+        const ir_shared_loop *loop = find_loop(r, stmt);
         if (!loop) {
             dissolve(f, r, &stmt->body);
             dissolve(f, r, &stmt->otherwise);
@@ -364,11 +118,11 @@ static void share_among_threads(ir_function *f, const ir_set *in_memory, ir_list
     }
 }
 
-static void keep_threads(resolver *s, const region *r, ir_list *list)
+static void keep_threads(resolver *s, const ir_region *r, ir_list *list)
 {
     ir_function *f = s->f;
     hl_program *program = s->program;
-    int64_t most = LARGEST_VISIBLE_TEAM, wanted;
+    int64_t most = IR_LARGEST_VISIBLE_TEAM, wanted;
     if (r->stmt->address && ir_as_int(r->stmt->address, &wanted) && wanted < most)
         most = wanted < 1 ? 1 : wanted;
     const bool visible = r->effects.asks_thread || r->effects.asks_team;
@@ -376,7 +130,7 @@ static void keep_threads(resolver *s, const region *r, ir_list *list)
         program->max_team = most < program->max_team ? (int)most : program->max_team;
     program->sees_team |= visible;
 
-    const ir_set in_memory = shared_by_threads(f, r);
+    const ir_set in_memory = ir_shared_by_threads(f, r);
     ir_list after = {0};
     share_among_threads(f, &in_memory, &r->stmt->body);
     demote(f, &in_memory, true, list, r->stmt, &after);
@@ -409,7 +163,7 @@ static ir_list serial_copy(ir_function *f, ir_stmt *stmt)
     return copy;
 }
 
-static void apply(resolver *s, const region *r, ir_list *list)
+static void apply(resolver *s, const ir_region *r, ir_list *list)
 {
     ir_function *f = s->f;
     ir_stmt *stmt = r->stmt;
@@ -455,17 +209,12 @@ void ir_resolve_sharing(hl_program *program)
 {
     ir_function *f = program->function;
     resolver s = {program, f};
-    IR_WALK (f, stmt, f->body)
-        if (stmt->kind == IR_PARALLEL)
-            flatten_nesting(f, &stmt->body, false, false);
+    ir_settle_teams(f);
     ir_normalise(f);
     IR_WALK (f, stmt, f->body)
-        if (stmt->kind == IR_PARALLEL) {
-            region *r = hl_heap_copy(f->heap, &(region){stmt}, sizeof *r);
-            examine(&s, r);
-            ir_notes_of(f, stmt)->state = r;
-        }
+        if (stmt->kind == IR_PARALLEL)
+            ir_notes_of(f, stmt)->state = ir_examine_region(program, stmt);
     resolve(&s, &f->body);
-    if (ir_effects_of(f, f->body).asks_max_team && program->max_team > (s.hid_team ? 1 : LARGEST_VISIBLE_TEAM))
-        program->max_team = s.hid_team ? 1 : LARGEST_VISIBLE_TEAM;
+    if (ir_effects_of(f, f->body).asks_max_team && program->max_team > (s.hid_team ? 1 : IR_LARGEST_VISIBLE_TEAM))
+        program->max_team = s.hid_team ? 1 : IR_LARGEST_VISIBLE_TEAM;
 }

@@ -220,8 +220,10 @@ static const ir_poly *query(ir_scope *scope, const ir_expr *e)
     } else if (e->op != IR_ARGUMENT) {
         shape.least = e->op != IR_THREAD;
         shape.greatest = INT32_MAX;
-        shape.level = e->op != IR_MAX_TEAM;
+        shape.level = e->op != IR_MAX_TEAM || scope->largest_team;
     }
+    if (e->op == IR_MAX_TEAM && scope->largest_team)
+        shape.at_most = ir_poly_constant(scope->f->heap, scope->largest_team);
     if (e->op == IR_THREAD || e->op == IR_TEAM) {
         const ir_expr *team =
             ir_build(scope->f, (ir_expr){.op = e->op == IR_TEAM ? IR_MAX_TEAM : IR_TEAM, .type = IR_I32});

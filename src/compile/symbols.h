@@ -21,6 +21,7 @@ typedef struct ir_scope {
     int level;
     ir_list *list; /* takes the declarations that hold new atoms */
     ir_place place;
+    int largest_team; /* if omp_get_max_threads() is only settled once the call runs; or 0 */
     int atom_count;
     struct ir_known_atom *known[256];
 } ir_scope;
