@@ -116,6 +116,9 @@ void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_
 /* Adds a loop over the block's chunks, fits the chunked loop to one of them, and returns the list where it belongs. */
 ir_list *ir_for_each_chunk(const ir_lowering *l, ir_list *list, ir_stmt *share);
 
+/* Adds a loop that sends part of a mirror to every block, and returns it. */
+ir_stmt *ir_publish(const ir_lowering *l, ir_list *list, const ir_expr *start, int64_t bytes, ir_place place);
+
 /* The start and the end of an exchange. */
 void ir_join_exchange(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
 void ir_gather(const ir_lowering *l, ir_list *list, const ir_exchange *exchange, ir_place place);
