@@ -21,11 +21,13 @@ static bool extend(ir_function *f, nest *n, const ir_effects *outermost)
     const ir_expr *trips = ir_trips(f, inner);
     HL_LIST(const ir_stmt *) before = {0};
     IR_EACH (stmt, body) {
-        if (stmt != inner && stmt->kind != IR_DECLARE)
+        if (stmt == inner)
+            break;
+        if (stmt->kind != IR_DECLARE)
             return false;
         HL_PUSH(f->heap, before, stmt);
     }
-    for (size_t i = before.count - 1; i-- > 0;)
+    for (size_t i = before.count; i-- > 0;)
         if (before.at[i]->value && !ir_may_fault(before.at[i]->value) &&
             !ir_set_has(&outermost->assigned, before.at[i]->var->id))
             trips = ir_substitute(f, trips, before.at[i]->var, before.at[i]->value);
@@ -62,7 +64,8 @@ static void collapse(ir_lowering *l, ir_list *list, ir_stmt *outer)
     while (outer->range.step->op == IR_CONSTANT && n.depth <= outer->collapse && n.depth < DEEPEST &&
            extend(f, &n, &effects))
         continue;
-    n.depth = depth_worth_collapsing(l, &n);
+    const int worth = depth_worth_collapsing(l, &n);
+    n.depth = worth < n.depth ? worth : n.depth;
     if (n.depth < 2) {
         ir_link(list, outer);
         return;

@@ -200,7 +200,7 @@ static bool study_accesses(const setting *around, ir_stmt *loop)
         IR_WALK (f, stmt, loop->body)
             if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, id))
                 HL_PUSH(f->heap, all, stmt);
-        if ((!overlap && pragma_covers(around, loop, id, &all)) ||
+        if (!all.count || (!overlap && pragma_covers(around, loop, id, &all)) ||
             ir_find_window(f, notes->span, &all, &(ir_window){0}) || go_round_ring(f, notes->span, &all))
             continue;
         overlaps |= overlap;
@@ -264,8 +264,9 @@ static bool study_memory(const setting *around, ir_list *list)
         bool inside = study_memory(&below, &stmt->body);
         inside |= study_memory(&below, &stmt->otherwise);
         if (stmt->kind == IR_SHARE && !inside && !sections_are_bounded(stmt)) {
-            ir_hold_back(stmt->body.last->notes, "the length of a reduced array does not follow from the arguments",
-                         NULL);
+            IR_EACH (loop, stmt->body)
+                if (loop->shared)
+                    ir_hold_back(loop->notes, "the length of a reduced array does not follow from the arguments", NULL);
             inside = true;
         }
         if (stmt->kind == IR_SHARE && inside) {
