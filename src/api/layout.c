@@ -52,10 +52,16 @@ static hl_status trim_bare_pointer(const hl_kernel *kernel, const hl_program *pr
         program && evaluate_reach(&program->slots[slot], kernel->given, &reach) && program->slots[slot].reach_is_exact;
     if (length->bytes == HL_UNKNOWN_BYTES)
         *length = (hl_length){.bytes = exact ? reach : kernel->operands[slot].largest.bytes, .guessed = !exact};
-    /* With checks, the kernel itself says so, and at which line. */
-    if (exact && reach > length->bytes && !program->checked)
-        return hl_fail(HL_ERROR_ARGUMENT, "'%s' has %" PRIu64 " bytes, and %s uses %" PRIu64,
-                       kernel->params[slot].about.name, length->bytes, program->unit->name, reach);
+    if (exact && reach > length->bytes) {
+        const ir_place place = hl_program_overrun(program, slot, kernel->given, length->bytes);
+        const hl_param *param = &kernel->params[slot].about;
+        return hl_fail(HL_ERROR_ARGUMENT,
+                       "%s:%d: subscript out of range of '%s', which has %" PRIu64 " elements and needs %" PRIu64,
+                       place.file, place.line, param->name, length->bytes / param->element_size,
+                       (reach + param->element_size - 1) / param->element_size);
+    }
+    if (program && program->slots[slot].reach_is_exact && !exact)
+        return hl_fail(HL_ERROR_ARGUMENT, "the subscripts of '%s' overflow", kernel->params[slot].about.name);
     length->bytes = smaller(length->bytes, reach);
     return HL_OK;
 }

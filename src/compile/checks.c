@@ -122,7 +122,9 @@ static bool is_proved(const checker *c, const ir_stmt *stmt)
         return false;
     IR_MEMBERS (id, stmt->notes->targets) {
         const ir_poly *size = c->ranges->sizes[id];
-        if (known && known->id != id)
+        const bool is_long_enough =
+            known && known->storage == IR_SLOT && c->ranges->program->slots[known->slot].reach_is_exact;
+        if (is_long_enough || (known && known->id != id))
             continue;
         if ((!known && ir_poly_level(size) > 0) || !ir_proves(f, site->facts, room_after(f, stmt, value, size)))
             return false;

@@ -194,11 +194,10 @@ static bool is_known_to_caller(const ir_expr *bytes)
     return bytes && !ir_has_op(bytes, IR_MAX_TEAM);
 }
 
-static void find_reach(const follower *w, const uses *all, hl_slot *slot)
+static void find_reach(const follower *w, const uses *all, hl_slot *slot, ir_extent *extent)
 {
     ir_function *f = w->ranges->f;
     const ir_expr *reach = ir_int(f, IR_I64, 0);
-    HL_LIST(const ir_expr *) counted = {0};
     slot->reach_is_exact = true;
     for (size_t i = 0; i < all->count; i++) {
         const ir_stmt *stmt = all->at[i].stmt;
@@ -207,16 +206,16 @@ static void find_reach(const follower *w, const uses *all, hl_slot *slot)
         const ir_expr *most = ir_maximum(f, facts, end_of(w, stmt), &attained);
         if (most)
             most = ir_select(f, ir_reached_only_if(f, facts, w->ranges->given), most, ir_int(f, IR_I64, 0));
-        if (!is_known_to_caller(most) || counted.count == MOST_RUNS) {
+        if (!is_known_to_caller(most) || extent->reaches.count == MOST_RUNS) {
             slot->reach_is_exact = false;
             return;
         }
         size_t twin = 0;
-        while (twin < counted.count && !ir_same(counted.at[twin], most))
+        while (twin < extent->reaches.count && !ir_same(extent->reaches.at[twin].bytes, most))
             twin++;
-        if (twin < counted.count)
+        if (twin < extent->reaches.count)
             continue;
-        HL_PUSH(f->heap, counted, most);
+        HL_PUSH(f->heap, extent->reaches, (ir_reach){most, stmt->place});
         reach = ir_binary(f, IR_MAX, reach, most);
         slot->reach_is_exact &= attained && all->at[i].always;
     }
@@ -273,7 +272,7 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
         const bool is_param = object->slot < ranges->program->unit->param_count;
         const bool unsized = is_param && !ranges->program->extents[object->slot].declared;
         if (unsized && !ir_set_has(&sections, id))
-            find_reach(&w, &of_object[id], slot);
+            find_reach(&w, &of_object[id], slot, &ranges->program->extents[object->slot]);
         if (!ir_set_has(&effects.written, id)) {
             slot->direction = ir_set_has(&effects.read, id) ? HL_IN : HL_UNUSED;
             continue;
@@ -288,4 +287,18 @@ void ir_find_directions(const ir_ranges *ranges, hl_slot *slots)
         if (whole || covers_whole(&w, written, id))
             slot->direction = HL_OUT;
     }
+    for (int slot = 0; slot < ranges->program->slot_count; slot++)
+        if (slots[slot].reach_is_exact && slots[slot].reach->op == IR_CONSTANT)
+            ranges->program->extents[slot].bytes = ir_with(f, IR_MAX, slots[slot].reach, 0);
+}
+
+ir_place hl_program_overrun(const hl_program *program, int slot, const hl_value *values, uint64_t bytes)
+{
+    const ir_extent *extent = &program->extents[slot];
+    for (size_t i = 0; i < extent->reaches.count; i++) {
+        int64_t reach;
+        if (ir_evaluate(extent->reaches.at[i].bytes, values, 1, &reach) && reach > (int64_t)bytes)
+            return extent->reaches.at[i].place;
+    }
+    return program->unit->place;
 }

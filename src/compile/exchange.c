@@ -6,6 +6,9 @@ static const ir_expr *offset_in_mirrors(const ir_lowering *l, const ir_expr *add
     const ir_expr *offset = ir_int(l->f, IR_I64, 0);
     for (; address->op == IR_OFFSET; address = address->operands[0])
         offset = ir_binary(l->f, IR_ADD, offset, address->operands[1]);
+    if (address->op == IR_VAR)
+        return ir_binary(l->f, IR_ADD, offset,
+                         ir_binary(l->f, IR_DISTANCE, address, ir_primitive(l->f, IR_PTR, "HL_SHARED", NULL, NULL)));
     for (size_t i = 0; address->op == IR_ADDRESS && i < l->homes.count; i++)
         if (l->homes.at[i].object == address->object)
             offset = ir_binary(l->f, IR_ADD, offset, offset_in_mirrors(l, l->homes.at[i].address));

@@ -14,8 +14,8 @@ enum {
 };
 
 typedef struct {
-    int object;
-    const ir_expr *own, *first; /* offsets of this iteration's window, and of the first's */
+    ir_set targets;
+    const ir_expr *own, *first; /* addresses of this iteration's window, and of the first's */
     int64_t window_bytes, bytes;
 } written_run;
 
@@ -48,19 +48,34 @@ static bool is_whole_words(const ir_poly *p)
     return true;
 }
 
+/* The stores to an object, if all go through one pointer to its start. That may be one of several, as when two buffers
+ * swap roles; `room` is the size of the smallest. */
+static ir_accesses stores_to(const planner *p, const unit *u, int object, int64_t *room)
+{
+    ir_accesses stores = {0};
+    *room = INT64_MAX;
+    IR_WALK (p->f, stmt, u->loop->body) {
+        if (stmt->kind != IR_STORE || !ir_set_has(&stmt->notes->targets, object))
+            continue;
+        HL_PUSH(p->f->heap, stores, stmt);
+        const ir_symbol *address = &stmt->notes->site->value, *first = &stores.at[0]->notes->site->value;
+        if (!address->from_start || address->object != first->object || address->base != first->base ||
+            (address->base && address->base->level > u->loop->notes->span->level))
+            return (ir_accesses){0};
+        IR_MEMBERS (id, stmt->notes->targets)
+            *room = rounded(p->sizes[id]) < *room ? rounded(p->sizes[id]) : *room;
+    }
+    return stores;
+}
+
 static bool find_run(const planner *p, unit *u, int object)
 {
     ir_function *f = p->f;
     const ir_span *span = u->loop->notes->span;
-    ir_accesses stores = {0};
+    int64_t room;
+    const ir_accesses stores = stores_to(p, u, object, &room);
     ir_window window;
     ir_wide stride, trips;
-    IR_WALK (f, stmt, u->loop->body)
-        if (stmt->kind == IR_STORE && ir_set_has(&stmt->notes->targets, object)) {
-            if (stmt->notes->targets.count > 1 || !stmt->notes->site->value.from_start)
-                return false;
-            HL_PUSH(f->heap, stores, stmt);
-        }
     if (!stores.count || !ir_find_window(f, span, &stores, &window) || !ir_poly_is_constant(window.stride, &stride) ||
         !ir_poly_is_constant(span->trips, &trips) || stride < 4 || stride % 4 || trips < 1 ||
         stride * trips > LARGEST_EXCHANGE || !is_whole_words(window.start))
@@ -68,11 +83,16 @@ static bool find_run(const planner *p, unit *u, int object)
     const ir_poly *first = ir_poly_mix(f->heap, 1, window.start, stride, span->least);
     const ir_poly *own = ir_poly_mix(f->heap, 1, window.start, stride, ir_poly_atom(f->heap, span->counter));
     if (!own || !ir_proves(f, span->facts, first) ||
-        !ir_proves(f, span->facts, ir_poly_affine(f->heap, -1, first, rounded(p->sizes[object]) - stride * trips)))
+        !ir_proves(f, span->facts, ir_poly_affine(f->heap, -1, first, room - stride * trips)))
         return false;
-    HL_PUSH(f->heap, u->runs,
-            (written_run){object, ir_poly_expr(f, own, NULL), ir_poly_expr(f, first, NULL), (int64_t)stride,
-                          (int64_t)(stride * trips)});
+    const ir_notes *store = stores.at[0]->notes;
+    const ir_symbol *address = &store->site->value;
+    const ir_expr *base = address->base ? address->base->holder : ir_address(f, f->objects.at[address->object->id]);
+    if (store->targets.at[0] == object)
+        HL_PUSH(f->heap, u->runs,
+                (written_run){store->targets, ir_binary(f, IR_OFFSET, base, ir_poly_expr(f, own, NULL)),
+                              ir_binary(f, IR_OFFSET, base, ir_poly_expr(f, first, NULL)), (int64_t)stride,
+                              (int64_t)(stride * trips)});
     return true;
 }
 
@@ -102,10 +122,10 @@ static void study_unit(planner *p, ir_stmt *stmt)
     u.exchangeable =
         plain && !u.repeatable && !stmt->notes->tile_limit && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
     int64_t bytes = 0;
-    IR_MEMBERS (id, u.written) {
+    IR_MEMBERS (id, u.written)
         u.exchangeable = u.exchangeable && p->sizes[id] && find_run(p, &u, id);
-        bytes += u.exchangeable ? u.runs.at[u.runs.count - 1].bytes : 0;
-    }
+    for (size_t i = 0; i < u.runs.count; i++)
+        bytes += u.runs.at[i].bytes;
     u.exchangeable &= bytes <= LARGEST_EXCHANGE;
     HL_PUSH(f->heap, p->units, u);
 }
@@ -180,11 +200,10 @@ static void publish_window(const ir_lowering *l, const unit *u, const written_ru
         *ir_notes_of(f, construct) = (ir_notes){.lanes = lanes, .among_lanes = true};
         list = &construct->body;
     }
-    const ir_expr *start = ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->own);
-    ir_stmt *loop = ir_publish(l, list, start, run->window_bytes, u->stmt->place);
+    ir_stmt *loop = ir_publish(l, list, run->own, run->window_bytes, u->stmt->place);
     ir_notes_of(f, loop);
     loop->shared = spread;
-    ir_set_add(f->heap, &ir_notes_of(f, loop->body.first)->targets, run->object);
+    ir_notes_of(f, loop->body.first)->targets = run->targets;
 }
 
 static const ir_expr *take_mirror(ir_lowering *l, int64_t bytes)
@@ -200,8 +219,7 @@ static void make_exchange(ir_lowering *l, const unit *u)
     for (size_t i = 0; i < u->runs.count; i++) {
         const written_run *run = &u->runs.at[i];
         publish_window(l, u, run);
-        HL_PUSH(f->heap, exchange->runs,
-                (ir_run){ir_binary(f, IR_OFFSET, ir_address(f, f->objects.at[run->object]), run->first), run->bytes});
+        HL_PUSH(f->heap, exchange->runs, (ir_run){run->first, run->bytes});
     }
     const int64_t bytes = INT64_C(8) * l->target->blocks * count_reductions(u->stmt);
     const int64_t trips = u->runs.count ? u->runs.at[0].bytes / u->runs.at[0].window_bytes : 0;

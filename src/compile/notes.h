@@ -39,7 +39,7 @@ typedef struct ir_notes {
     /* IR_SHARE and IR_SINGLE. */
     int lanes;                    /* GPU threads that work as one tile; 0 counts as 1 */
     bool among_lanes;             /* it divides its work among a tile's lanes, not among the team */
-    bool chunked; /* each block takes whole chunks of it */
+    bool chunked;                 /* each block takes whole chunks of it */
     bool per_block;               /* every block does all of it, on its own mirrors */
     struct ir_exchange *exchange; /* it ends by passing what it wrote to every block's mirrors, or NULL */
     int neighbours;               /* consecutive tiles that go to one block; 0 for a warp's worth */

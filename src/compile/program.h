@@ -28,8 +28,9 @@ typedef struct hl_slot {
     bool compared;          /* its address is tested or compared, so NULL and overlap matter even if it is only read */
 
     /* For an array with no declared length: no access goes past this many bytes, or NULL if that is not known. Calls
-     * must trim hl_value.bytes to it, because `direction` speaks of that part alone. It may evaluate to less than 0. If
-     * `reach_is_exact`, the function always goes that far, so a valid caller's array is at least as long. */
+     * must trim hl_value.bytes to it, because `direction` speaks of that part alone. It may evaluate to less than 0.
+     * If `reach_is_exact`, the function always goes that far; calls must refuse a shorter array, as the code does not.
+     */
     const ir_expr *reach;
     bool reach_is_exact;
 
@@ -38,11 +39,18 @@ typedef struct hl_slot {
     int extremes;
 } hl_slot;
 
+/* How far one access goes. */
+typedef struct ir_reach {
+    const ir_expr *bytes;
+    ir_place place;
+} ir_reach;
+
 /* The size of a slot's memory, as IR_I64 expressions of the arguments. */
 typedef struct ir_extent {
     const ir_expr *bytes, *dims[HL_MAX_RANK];
     int rank;
-    bool declared; /* by the signature, and not by the array that is passed */
+    bool declared;             /* by the signature, and not by the array that is passed */
+    HL_LIST(ir_reach) reaches; /* what hl_slot.reach is the most of */
 } ir_extent;
 
 /* An unbound array that only the chunked loop uses. Iteration k, counting from 0, keeps to the `width` bytes from
@@ -82,6 +90,9 @@ typedef struct hl_program {
  * HL_ERROR_ROUTE says that the function has to run from the original file; the message is "file:line: reason". */
 hl_status hl_program_build(const hl_unit *unit, const hl_assumption *assumptions, bool checked, hl_program **program);
 void hl_program_free(hl_program *program);
+
+/* Where the function goes past the first `bytes` of an array whose reach is exact. */
+ir_place hl_program_overrun(const hl_program *program, int slot, const hl_value *values, uint64_t bytes);
 
 /* A rough count for one call, from the numbers in `values`. A loop of unknown length counts as a short one. */
 typedef struct hl_work {

@@ -82,7 +82,7 @@ TEST(without_checks_a_short_bare_pointer_is_still_refused)
     hl_kernel *kernel = open_with("void clear(int n, int *y) { for (int i = 0; i < n; i++) y[i] = 0; }",
                                   (hl_options){.no_checks = true});
     int y[2];
-    assert_refused(kernel, "'y' has 8 bytes", hl_int(3), INTS(y));
+    assert_refused(kernel, "'y', which has 2 elements and needs 3", hl_int(3), INTS(y));
     hl_kernel_close(kernel);
 }
 
