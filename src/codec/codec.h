@@ -22,7 +22,7 @@ typedef struct hl_codec {
 /* The implementations that this processor can run, from the fastest at 0. NULL after the last. */
 const hl_codec *hl_codec_get(int rank);
 
-/* Room for any data of this length: 0.6% more, and at most 128 bytes. A multiple of 64. */
+/* Room for any data of this length: at most 0.6% and 192 bytes more. A multiple of 64. */
 size_t hl_codec_bound(size_t bytes);
 
 /* Text for NVRTC, to follow cuda/prelude/hardware.h in this order. */
