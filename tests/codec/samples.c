@@ -58,25 +58,25 @@ static void fill_stretch(char *data, size_t count, int element_bytes, uint64_t *
     const unsigned width = 8 * element_bytes, bits = sample_random(state) % (width + 1);
     const unsigned shift = sample_random(state) % 3 ? 0 : sample_random(state) % width;
     const uint64_t mask = bits ? ~0ULL >> (64 - bits) : 0;
-    const kind kind = sample_random(state) % KIND_COUNT;
+    const kind made = sample_random(state) % KIND_COUNT;
     uint64_t base = sample_random(state) % 2 ? sample_random(state) : awkward(element_bytes, state) - mask / 2;
     double level = (double)(sample_random(state) % 2000) - 1000;
     for (size_t i = 0; i < count; i++) {
         const uint64_t any = sample_random(state), field = any & mask;
         uint64_t element;
-        if (kind == RANGE)
+        if (made == RANGE)
             element = base + (field << shift);
-        else if (kind == SORTED)
+        else if (made == SORTED)
             element = base += field << shift;
-        else if (kind == WALK)
+        else if (made == WALK)
             element = base += field - mask / 2;
-        else if (kind == WHOLE)
+        else if (made == WHOLE)
             element = sample_real((double)(int32_t)(field - mask / 2), element_bytes);
-        else if (kind == WHOLE_SORTED)
+        else if (made == WHOLE_SORTED)
             element = sample_real(level += (double)(field & 0xfff), element_bytes);
-        else if (kind == SHORT_MANTISSA)
+        else if (made == SHORT_MANTISSA)
             element = sample_real((double)(int32_t)any * 0x1p-20, element_bytes) >> shift << shift;
-        else if (kind == SPARSE)
+        else if (made == SPARSE)
             element = any % 50 ? 0 : field;
         else
             element = awkward(element_bytes, state);
