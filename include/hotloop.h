@@ -105,6 +105,15 @@ HL_API hl_arg hl_real(double value);
 /* A flat array, which fits a parameter of any rank that needs no more than `count` elements. */
 HL_API hl_arg hl_array(hl_type type, const void *data, size_t count) HL_NOT_READ(2);
 
+/* ---- Pinned buffers, which the GPU reads and writes in place. With no GPU they are ordinary memory. ---- */
+
+HL_API hl_status hl_buffer_alloc(size_t bytes, void **data);
+HL_API void hl_buffer_free(void *data);
+
+/* Pins the caller's own memory, which must be unregistered before it is freed. */
+HL_API hl_status hl_buffer_register(void *data, size_t bytes) HL_NOT_READ(1);
+HL_API hl_status hl_buffer_unregister(void *data);
+
 /* ---- Opening ---- */
 
 typedef struct hl_kernel hl_kernel;
@@ -119,6 +128,7 @@ typedef struct hl_options {
     bool no_checks;                  /* leave out subscript and divisor checks */
     bool no_fma;                     /* round every product before adding it */
     bool reference;                  /* run the file as plain cc compiles it, on one thread, to compare with */
+    size_t staging_bytes;            /* the most that large arrays take on their way: 256 MiB, and at least 64 KiB */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
@@ -217,6 +227,7 @@ HL_API hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route 
 /* The bytes of arguments and results that crossed the link in the last call. Zeros on a CPU route. */
 typedef struct hl_traffic {
     uint64_t to_gpu, from_gpu;
+    uint64_t staging_bytes; /* of host and GPU memory, which the kernel holds for large arrays on their way */
 } hl_traffic;
 
 HL_API hl_traffic hl_kernel_traffic(const hl_kernel *kernel);

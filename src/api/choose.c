@@ -12,6 +12,9 @@
 /* A later route takes more of the machine, and has to be this much faster to be worth it. */
 #define WORTHWHILE 0.95
 
+/* Below this, overlap has too little to hide. */
+enum { FEWEST_STREAMED_BYTES = 512 << 10 };
+
 static hl_status start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner)
 {
     const hl_status status = hl_runner_start(kernel, variant, route, runner);
@@ -56,6 +59,15 @@ static bool expects_larger(const hl_kernel *kernel)
     return false;
 }
 
+static uint64_t streamed_bytes(const hl_variant *variant)
+{
+    const hl_chunking *chunking = &variant->program->chunking;
+    uint64_t bytes = 0;
+    for (int i = 0; i < chunking->stream_count; i++)
+        bytes += variant->sample[chunking->streams[i].slot].bytes;
+    return bytes;
+}
+
 static const char *why_not_try(const hl_kernel *kernel, const hl_variant *variant, hl_route route, double best_us)
 {
     if (route == HL_ROUTE_SERIAL || (!variant->program && !hl_route_is_cpu(route)))
@@ -64,6 +76,12 @@ static const char *why_not_try(const hl_kernel *kernel, const hl_variant *varian
         return "not tried: no loop runs in parallel";
     if (hl_route_is_cpu(route))
         return NULL;
+    if (route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED) {
+        if (variant->program->chunking.declined)
+            return variant->program->chunking.declined;
+        if (streamed_bytes(variant) < FEWEST_STREAMED_BYTES)
+            return "not tried: the loop's arrays are under 512 KiB";
+    }
     if (best_us == 0)
         return "not tried: the sample call could not be timed";
     return best_us < GPU_FLOOR_US ? "not tried: the CPU answers in under 3 microseconds, which no GPU can" : NULL;
@@ -88,7 +106,7 @@ static hl_status compare_routes(hl_kernel *kernel, hl_variant *variant, hl_trial
 {
     hl_runner *best = &variant->runner;
     double best_us = 0;
-    for (hl_route route = HL_ROUTE_SERIAL; route <= HL_ROUTE_LAUNCH; route++) {
+    for (hl_route route = HL_ROUTE_SERIAL; route <= HL_ROUTE_PACKED; route++) {
         hl_route_report *report = &kernel->reports[route];
         hl_report_set(&report->declined, why_not_try(kernel, variant, route, best_us));
         if (report->declined)

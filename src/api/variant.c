@@ -169,7 +169,8 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
                                                 .sample = variant->sample,
                                                 .largest = largest,
                                                 .threads = kernel->source->options.threads,
-                                                .no_fma = kernel->source->options.no_fma},
+                                                .no_fma = kernel->source->options.no_fma,
+                                                .staging_bytes = kernel->source->options.staging_bytes},
                                       &runner->instance);
     }
     free((void *)bindings);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-extern const char hl_cpu_member_text[], hl_cpu_team_text[];
+extern const char hl_pool_member_text[], hl_cpu_team_text[];
 
 static pthread_mutex_t loaded_lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_cpu_code *loaded;
@@ -16,7 +16,7 @@ static hl_status compile(hl_cpu_code *code, const hl_value *sample)
 {
     HL_TRY(hl_code_generate(code->program, &(hl_target){.machine = code->machine, .sample = sample}, &code->generated));
     char *text;
-    if (asprintf(&text, "#define HL_ALONE %d\n%s%s%s", code->machine == HL_ONE_CORE, hl_cpu_member_text,
+    if (asprintf(&text, "#define HL_ALONE %d\n%s%s%s", code->machine == HL_ONE_CORE, hl_pool_member_text,
                  hl_cpu_team_text, code->generated->text) < 0)
         return hl_fail(HL_ERROR_MEMORY, "out of memory for the generated code");
     hl_blob image;

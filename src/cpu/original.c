@@ -4,9 +4,9 @@
 #include "base/library.h"
 #include "base/memory.h"
 #include "cpu/code.h"
-#include "cpu/cores.h"
 #include "cpu/prelude/escape.h"
 #include "cpu/spelling.h"
+#include "pool/cores.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -1,8 +1,8 @@
 /* The `serial` and `threads` routes. */
 #include "base/memory.h"
 #include "cpu/code.h"
-#include "cpu/cores.h"
-#include "cpu/pool.h"
+#include "pool/cores.h"
+#include "pool/pool.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -6,11 +6,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* In the order that they are included. The generated text goes before the last. */
-#define PRELUDES(X) X(hardware) X(protocol) X(member) X(barrier) X(column) X(scout) X(transport) X(serve)
-#define DECLARE(name) extern const char hl_cuda_##name##_text[];
-#define TEXT(name) hl_cuda_##name##_text,
-#define FILE_NAME(name) #name ".h",
+/* In the order that they are included. The generated text goes before the last, and only `packed` has the codec. */
+#define PRELUDES(X)                                                                                      \
+    X(cuda, hardware)                                                                                    \
+    X(codec, format) X(codec, device) X(cuda, protocol) X(cuda, parcel) X(cuda, member) X(cuda, barrier) \
+        X(cuda, column) X(cuda, scout) X(cuda, transport) X(cuda, ring) X(cuda, serve)
+#define DECLARE(folder, name) extern const char hl_##folder##_##name##_text[];
+#define TEXT(folder, name) hl_##folder##_##name##_text,
+#define FILE_NAME(folder, name) #name ".h",
 
 PRELUDES(DECLARE)
 static const char *const prelude_texts[] = {PRELUDES(TEXT)};
@@ -33,7 +36,10 @@ static void define_slots(compilation *c)
     for (int slot = 0; slot < layout->program->slot_count; slot++) {
         const hl_slot *about = &layout->program->slots[slot];
         const hl_header_words words = layout->words[slot];
-        if (about->in_memory && about->bound)
+        const int stream = hl_layout_stream(layout, slot);
+        if (stream >= 0)
+            ADD(c, "#define HL_VALUE_%d (hl_self->launch->frame)\n#define HL_STREAM_%d %d\n", slot, slot, stream);
+        else if (about->in_memory && about->bound)
             ADD(c, "#define HL_VALUE_%d (hl_self->launch->bound[%d])\n", slot, bound_count++);
         else if (words.value && about->in_memory)
             ADD(c, "#define HL_VALUE_%d (%s + HL_HEADER(%d))\n", slot,
@@ -44,6 +50,17 @@ static void define_slots(compilation *c)
             ADD(c, "#define HL_BYTES_%d HL_HEADER(%d)\n", slot, words.bytes);
     }
     ADD(c, "#define HL_BOUND_COUNT %d\n", bound_count);
+}
+
+/* A bit for each size that a stream has, unless its direction is `but`. */
+static size_t element_sizes(const hl_layout *layout, hl_direction but)
+{
+    size_t sizes = 0;
+    for (int i = 0; i < layout->streams; i++) {
+        const hl_stream *stream = &layout->program->chunking.streams[i];
+        sizes |= stream->direction == but ? 0 : hl_cut_element_bytes(layout->program, stream->slot);
+    }
+    return sizes;
 }
 
 static void compose(void *context)
@@ -68,15 +85,28 @@ static void compose(void *context)
         {"HL_REQUEST_CAPACITY", MIN(layout->capacity.request, layout->mailbox_bytes)},
         {"HL_REPLY_CAPACITY", MIN(layout->capacity.reply, layout->mailbox_bytes)},
         {"HL_FIRST_BLOCK_ANSWERS", layout->code->first_block_answers},
-        {"HL_USES_COPY_ENGINES", layout->capacity.frame > layout->mailbox_bytes},
+        {"HL_USES_COPY_ENGINES", !layout->slots && layout->capacity.frame > layout->mailbox_bytes},
         {"HL_SCOUTS", (size_t)layout->scouts},
         {"HL_MAY_FAULT", layout->code->fault_count > 0},
+        {"HL_SLOTS", (size_t)layout->slots},
+        {"HL_SLOT_BYTES", layout->slot_bytes},
+        {"HL_TAKERS", (size_t)layout->takers},
+        {"HL_STREAMS", (size_t)layout->streams},
+        {"HL_WINDOWS", (size_t)MAX(layout->streams, 1)},
+        {"HL_PACKED", layout->packed},
+        {"HL_DECODED_SIZES", element_sizes(layout, HL_OUT)},
+        {"HL_ENCODED_SIZES", element_sizes(layout, HL_IN)},
+        {"HL_PARCEL_AT", layout->parcel_at},
+        {"HL_BUFFER_AT", layout->buffer_at},
+        {"HL_BUFFER_BYTES", layout->buffer_bytes},
     };
     for (size_t i = 0; i < HL_COUNT(constants); i++)
         ADD(c, "#define %s %zu\n", constants[i].name, constants[i].value);
     define_slots(c);
     for (size_t i = 0; i < HL_COUNT(prelude_names); i++)
-        ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "", prelude_names[i]);
+        if (layout->packed || (prelude_texts[i] != hl_codec_format_text && prelude_texts[i] != hl_codec_device_text))
+            ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "",
+                prelude_names[i]);
 
     c->options[0] = hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
     /* From 12.9 NVRTC has a cache of its own, which would only repeat ours. */

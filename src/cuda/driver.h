@@ -41,7 +41,8 @@ enum {
 
     CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8,
     CU_FUNCTION_SHARED_PERCENT = 9,
-    CU_HOST_ALLOC_DEVICE_MAP = 2,
+    CU_HOST_PORTABLE = 1, /* these two for both allocating and registering */
+    CU_HOST_DEVICE_MAP = 2,
     CU_NODE_COOPERATIVE = 2,
     CU_STREAM_NON_BLOCKING = 1,
 };
@@ -65,6 +66,8 @@ enum {
     X(cuMemHostAlloc, , (void **memory, size_t bytes, unsigned flags))                                                \
     X(cuMemHostGetDevicePointer, _v2, (cu_pointer * mapped, void *memory, unsigned flags))                            \
     X(cuMemFreeHost, , (void *memory))                                                                                \
+    X(cuMemHostRegister, _v2, (void *memory, size_t bytes, unsigned flags))                                           \
+    X(cuMemHostUnregister, , (void *memory))                                                                          \
     X(cuMemsetD8Async, , (cu_pointer to, unsigned char value, size_t bytes, cu_stream stream))                        \
     X(cuMemcpyHtoDAsync, _v2, (cu_pointer to, const void *from, size_t bytes, cu_stream stream))                      \
     X(cuMemcpyDtoHAsync, _v2, (void *to, cu_pointer from, size_t bytes, cu_stream stream))                            \

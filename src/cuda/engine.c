@@ -45,13 +45,9 @@ static hl_status load_kernel(hl_engine *engine, bool no_fma)
 
 static hl_status map_mailbox(hl_engine *engine)
 {
-    void *memory;
-    HL_TRY(hl_cuda_check(hl_cuda.cuMemHostAlloc(&memory, hl_mailbox_bytes(&engine->layout), CU_HOST_ALLOC_DEVICE_MAP),
-                         "allocating pinned memory"));
-    engine->mapped = memory;
     cu_pointer base;
-    HL_TRY(hl_cuda_check(hl_cuda.cuMemHostGetDevicePointer(&base, memory, 0), "mapping pinned memory"));
-
+    HL_TRY(hl_cuda_allocate_mapped(hl_mailbox_bytes(&engine->layout), &engine->mapped, &base));
+    void *memory = engine->mapped;
     hl_mailbox *mailbox = &engine->mailbox;
     hl_mailbox_init(mailbox, &engine->layout, memory);
     mailbox->tend = hl_lease_tend;
@@ -77,7 +73,9 @@ static hl_status allocate_buffers(hl_engine *engine)
     const size_t kept_at = sizeof(hl_control) + hl_round_up(layout->relay_bytes, 128);
     const size_t frame_at = kept_at + hl_round_up(layout->code->kept_bytes, 128);
     const size_t arena_at = frame_at + hl_round_up(layout->capacity.frame, 128);
-    HL_TRY(hl_cuda_allocate(arena_at + layout->capacity.arena, &launch->control));
+    const size_t buffers_at = arena_at + hl_round_up(layout->capacity.arena, 128);
+    HL_TRY(hl_cuda_allocate(buffers_at + hl_layout_buffers_bytes(layout), &launch->control));
+    launch->buffers = launch->control + buffers_at;
     launch->relay = launch->control + sizeof(hl_control);
     launch->kept = launch->control + kept_at;
     launch->frame = launch->control + frame_at;
@@ -86,32 +84,34 @@ static hl_status allocate_buffers(hl_engine *engine)
                          "clearing GPU memory");
 }
 
-static hl_status build(hl_engine *engine, const hl_layout_goal *goal, bool resident, bool no_fma)
+static hl_status build(hl_engine *engine, const hl_layout_goal *goal, hl_engine_style style)
 {
     HL_TRY(hl_layout_plan(goal, &engine->layout));
     engine->header = calloc(1, engine->layout.header_bytes);
     engine->lease.launch = calloc(1, sizeof(hl_launch) + ((size_t)goal->program->slot_count + 1) * sizeof(cu_pointer));
     if (!engine->header || !engine->lease.launch)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
-    HL_TRY(load_kernel(engine, no_fma));
+    HL_TRY(load_kernel(engine, style.no_fma));
     HL_TRY(map_mailbox(engine));
-    if (!resident)
+    if (!style.resident)
         engine->mailbox.scouts = 0; /* they begin with a launch's second call */
     cu_stream stream;
     HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream"));
     engine->lease.stream = stream;
     HL_TRY(allocate_buffers(engine));
-    return hl_lease_open(&engine->lease, resident);
+    if (engine->layout.slots)
+        HL_TRY(hl_ring_open(&engine->ring, &engine->layout, &engine->lease, style.threads));
+    return hl_lease_open(&engine->lease, style.resident);
 }
 
-hl_status hl_engine_open(const hl_layout_goal *goal, bool resident, bool no_fma, cu_stream copies, hl_engine **engine)
+hl_status hl_engine_open(const hl_layout_goal *goal, hl_engine_style style, cu_stream copies, hl_engine **engine)
 {
     hl_engine *made = malloc(sizeof *made);
     if (!made)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
     *made =
         (hl_engine){.copies = copies, .lease = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER}};
-    const hl_status status = build(made, goal, resident, no_fma);
+    const hl_status status = build(made, goal, style);
     if (status == HL_OK)
         *engine = made;
     else
@@ -129,6 +129,7 @@ void hl_engine_close(hl_engine *engine)
         hl_cuda_free(lease->launch->control);
     if (engine->mapped)
         hl_cuda.cuMemFreeHost(engine->mapped);
+    hl_ring_close(&engine->ring);
     if (engine->module)
         hl_cuda.cuModuleUnload(engine->module);
     hl_layout_free(&engine->layout);
@@ -157,35 +158,59 @@ static hl_status copy_arrays(const hl_engine *engine, const hl_value *values, in
 
 static hl_status abandon_on_failure(hl_engine *engine, hl_status status)
 {
-    if (status != HL_OK) {
-        engine->broken = true;
-        hl_lease_rest(&engine->lease);
+    if (status == HL_OK)
+        return status;
+    engine->broken = true;
+    hl_lease_rest(&engine->lease);
+    if (engine->by_ring) {
+        hl_ring_cancel(&engine->ring);
+        /* Until it ends, the kernel may be writing to the caller's pinned arrays. */
+        if (hl_cuda.cuCtxPushCurrent(hl_cuda.context) == CU_SUCCESS) {
+            hl_cuda.cuStreamSynchronize(engine->lease.stream);
+            hl_cuda_leave();
+        }
     }
     return status;
 }
 
-hl_status hl_engine_submit(hl_engine *engine, const hl_value *values, const hl_extent *size)
+static size_t reply_at(const hl_engine *engine)
+{
+    return engine->size.frame - engine->size.reply;
+}
+
+hl_status hl_engine_plan(hl_engine *engine, const hl_value *values, const hl_extent *size)
 {
     const hl_layout *layout = &engine->layout;
-    engine->reply_at = size->frame - size->reply;
-    engine->traffic = (hl_traffic){size->request, size->reply};
-    engine->by_copy_engines = size->frame > layout->mailbox_bytes;
+    engine->size = *size;
+    if (!layout->slots) {
+        engine->downloads = size->frame > layout->mailbox_bytes;
+        /* A relayed request is read from shared memory, so it always takes the mailbox. */
+        engine->uploads = engine->downloads && layout->place == HL_IN_GLOBAL;
+        return HL_OK;
+    }
+    engine->uploads = size->request > layout->mailbox_bytes;
+    engine->downloads = size->reply > layout->mailbox_bytes || reply_at(engine) >= HL_OUTLINE_LIMIT;
+    engine->by_ring = engine->uploads || engine->downloads || layout->streams;
+    return hl_ring_plan(&engine->ring, values, engine->uploads ? size->request : 0, engine->downloads ? size->reply : 0,
+                        engine->header);
+}
 
-    /* A relayed request is read from shared memory, so it always takes the mailbox. */
-    const bool uploads = engine->by_copy_engines && layout->place == HL_IN_GLOBAL;
-    if (uploads)
+hl_status hl_engine_submit(hl_engine *engine, const hl_value *values)
+{
+    const hl_layout *layout = &engine->layout;
+    if (engine->uploads && !engine->by_ring)
         HL_TRY(copy_arrays(engine, values, 0, layout->first_out, layout->header_bytes, true));
-    const uint64_t request_bytes = MAX(uploads ? layout->header_bytes : size->request, layout->watched_bytes);
-    const uint64_t reply_bytes = engine->by_copy_engines ? 0 : size->reply;
-    const uint64_t reply_at = reply_bytes ? engine->reply_at : 0;
-    engine->header[0] = HL_OUTLINE(request_bytes, reply_at, reply_bytes);
+    const uint64_t request_bytes =
+        MAX(engine->uploads ? layout->header_bytes : engine->size.request, layout->watched_bytes);
+    const uint64_t reply_bytes = engine->downloads ? 0 : engine->size.reply;
+    engine->header[0] = HL_OUTLINE(request_bytes, reply_bytes ? reply_at(engine) : 0, reply_bytes);
 
     hl_mailbox_begin(&engine->mailbox, request_bytes, reply_bytes);
     hl_mailbox_put(&engine->mailbox, engine->header, layout->header_bytes);
     for (int i = 0; i < layout->first_out; i++)
         hl_mailbox_put(&engine->mailbox, values[layout->arrays.at[i]].data, values[layout->arrays.at[i]].bytes);
     hl_mailbox_end(&engine->mailbox);
-    const hl_status status = hl_lease_serve(&engine->lease);
+    const hl_status status = engine->by_ring ? hl_ring_feed(&engine->ring) : hl_lease_serve(&engine->lease);
     hl_mailbox_tidy(&engine->mailbox);
     return abandon_on_failure(engine, status);
 }
@@ -200,11 +225,22 @@ hl_status hl_engine_wait(hl_engine *engine, const hl_value *values)
                        layout->program->unit->name);
     if (fault)
         return hl_fail(HL_ERROR_CHECK, "%s", layout->code->faults[fault - 1]);
-    if (engine->by_copy_engines)
-        return copy_arrays(engine, values, layout->first_written, layout->arrays.count, engine->reply_at, false);
+    if (engine->downloads && engine->by_ring)
+        return abandon_on_failure(engine, hl_ring_collect(&engine->ring));
+    if (engine->downloads)
+        return copy_arrays(engine, values, layout->first_written, layout->arrays.count, reply_at(engine), false);
     for (int i = layout->first_written; i < layout->arrays.count; i++) {
         const hl_value *array = &values[layout->arrays.at[i]];
         HL_TRY(abandon_on_failure(engine, hl_mailbox_get(&engine->mailbox, array->data, array->bytes)));
     }
     return HL_OK;
+}
+
+hl_traffic hl_engine_traffic(const hl_engine *engine)
+{
+    const hl_traffic *ring = &engine->ring.traffic;
+    return (hl_traffic){ring->to_gpu +
+                            (engine->by_ring && engine->uploads ? engine->layout.header_bytes : engine->size.request),
+                        ring->from_gpu + (engine->by_ring && engine->downloads ? 0 : engine->size.reply),
+                        hl_layout_ring_bytes(&engine->layout) + hl_layout_buffers_bytes(&engine->layout)};
 }

@@ -2,11 +2,15 @@
 #ifndef HL_CUDA_LAYOUT_H
 #define HL_CUDA_LAYOUT_H
 
-#include "compile/program.h"
+#include "cuda/cut.h"
+
+enum { HL_MOST_SLOTS = 256 };
 
 /* The sizes of one call, or the most that a kernel has room for. */
 typedef struct hl_extent {
     size_t request, reply, frame, arena;
+    size_t buffer;   /* for the windows of one chunk */
+    size_t streamed; /* the chunked loop's arrays, as far as their size bears on the grid */
 } hl_extent;
 
 typedef struct hl_slot_list {
@@ -36,9 +40,19 @@ typedef struct hl_layout {
     size_t frame_at, arena_at, shared_bytes; /* in shared memory; `arena_at` is 0 for a global arena */
     size_t relay_bytes;
 
-    /* See prelude/transport.h. A call whose frame is larger than `mailbox_bytes` goes by the copy engines. */
+    /* See prelude/transport.h. A call whose frame is larger than `mailbox_bytes` goes by the copy engines, unless
+     * there is a ring, which takes each way that is larger. */
     int couriers, repliers, depth, scouts;
     size_t piece_bytes, watched_bytes, eager_bytes, mailbox_bytes;
+
+    /* See prelude/parcel.h. With no `slots` there is no ring, and with no `streams` no chunked loop. */
+    int slots, takers, streams;
+    hl_stride *strides; /* scratch, for measuring calls */
+    size_t staging_bytes;
+    size_t slot_bytes, room_bytes; /* a slot has this much room each way */
+    bool packed;
+    size_t buffer_bytes;         /* for each block; if it is `packed`, the second half holds packed bytes */
+    size_t parcel_at, buffer_at; /* in shared memory; `buffer_at` is 0 for buffers in global memory */
 } hl_layout;
 
 typedef struct hl_layout_goal {
@@ -47,6 +61,8 @@ typedef struct hl_layout_goal {
     hl_extent at_least;
     int max_blocks; /* 0 for a single thread */
     size_t max_shared_bytes;
+    size_t staging_bytes; /* as in hl_options */
+    bool chunked, packed;
 } hl_layout_goal;
 
 /* `layout` starts as zeros, and is to be freed even after a failure. */
@@ -56,9 +72,23 @@ void hl_layout_free(hl_layout *layout);
 /* Measures a call. Also fills `header`, from its second word on, unless that is NULL. */
 hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint64_t *header, hl_extent *extent);
 
-static inline size_t hl_round_up(size_t bytes, size_t unit)
+static inline size_t hl_layout_notice_bytes(const hl_layout *layout)
 {
-    return (bytes + unit - 1) / unit * unit;
+    return hl_round_up((size_t)layout->takers * (size_t)layout->slots * sizeof(uint64_t), 128);
 }
+
+static inline size_t hl_layout_ring_bytes(const hl_layout *layout)
+{
+    return hl_layout_notice_bytes(layout) + (size_t)layout->slots * layout->slot_bytes;
+}
+
+/* In global memory. */
+static inline size_t hl_layout_buffers_bytes(const hl_layout *layout)
+{
+    return layout->buffer_at ? 0 : (size_t)layout->takers * layout->buffer_bytes;
+}
+
+/* The number of the stream that a slot is, or -1. */
+int hl_layout_stream(const hl_layout *layout, int slot);
 
 #endif

@@ -1,9 +1,9 @@
 #include "cuda/lease.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -125,12 +125,7 @@ hl_status hl_lease_open(hl_lease *lease, bool resident)
         return HL_OK;
     lease->launch->lease_ns = LEASE_NS;
 
-    /* The program's signals are for its own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&lease->keeper, NULL, keep, lease);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int error = hl_thread_start(&lease->keeper, keep, lease);
     if (error)
         return hl_fail(HL_ERROR_SYSTEM, "cannot start the resident kernel's keeper thread: %s", strerror(error));
     lease->has_keeper = true;

@@ -18,6 +18,14 @@ void hl_cuda_free(cu_pointer memory)
         hl_cuda.cuMemFree(memory);
 }
 
+hl_status hl_cuda_allocate_mapped(size_t bytes, void **memory, cu_pointer *mapped)
+{
+    void *allocated;
+    HL_TRY(hl_cuda_check(hl_cuda.cuMemHostAlloc(&allocated, bytes, CU_HOST_DEVICE_MAP), "allocating pinned memory"));
+    *memory = allocated;
+    return hl_cuda_check(hl_cuda.cuMemHostGetDevicePointer(mapped, allocated, 0), "mapping pinned memory");
+}
+
 static hl_status complete(cu_result started, cu_stream stream, const char *doing)
 {
     return hl_cuda_check(started == CU_SUCCESS ? hl_cuda.cuStreamSynchronize(stream) : started, doing);

@@ -9,6 +9,9 @@
 hl_status hl_cuda_allocate(size_t bytes, cu_pointer *memory);
 void hl_cuda_free(cu_pointer memory);
 
+/* Pinned memory and the GPU's address for it. Once `memory` is set it is to be freed, even after a failure. */
+hl_status hl_cuda_allocate_mapped(size_t bytes, void **memory, cu_pointer *mapped);
+
 /* These return when the copy is complete. */
 hl_status hl_cuda_upload(cu_pointer to, const void *from, size_t bytes, cu_stream stream);
 hl_status hl_cuda_download(void *to, cu_pointer from, size_t bytes, cu_stream stream);

@@ -25,6 +25,7 @@ typedef struct hl_job {
     const hl_value *largest;     /* and the largest to expect */
     int threads;                 /* as in hl_options */
     bool no_fma;
+    size_t staging_bytes;
 } hl_job;
 
 /* Calls on one instance never overlap. `values` has an entry for each slot, bound ones included, and has been checked

@@ -1,7 +1,7 @@
 /* The pool, with bodies that the sanitizers can see into. Teams are larger than the machine on purpose. */
-#include "cpu/pool.h"
+#include "pool/pool.h"
 #include "api/check.h"
-#include "cpu/cores.h"
+#include "pool/cores.h"
 #include "threads.h"
 
 #include <fenv.h>

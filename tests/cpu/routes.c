@@ -1,6 +1,6 @@
 /* What the CPU routes promise beyond the right answer. */
 #include "api/support.h"
-#include "cpu/pool.h"
+#include "pool/pool.h"
 
 #define SUM_OF_SQUARES                                                                                 \
     "float sum(int n, const float *x) { float squares[n], s = 0;" PARALLEL_FOR                         \

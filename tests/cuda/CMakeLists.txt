@@ -12,7 +12,7 @@ function(add_fake_gpu_test name)
     endif()
 endfunction()
 
-foreach(part mailbox state)
+foreach(part mailbox ring state)
     hotloop_test(cuda_${part}_test ${part}_test.c support.c)
     set_tests_properties(cuda_${part}_test PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
     add_fake_gpu_test(cuda_${part}_test LABELS race)

@@ -33,7 +33,15 @@ void call_end(const CUresult *unused);
     } while (0)
 
 /* The start of everything that the driver hands out, so that it can tell good handles from bad, and count leaks. */
-typedef enum object_kind { DEVICE_MEMORY, HOST_MEMORY, STREAM, MODULE, GRAPH, GRAPH_INSTANCE } object_kind;
+typedef enum object_kind {
+    DEVICE_MEMORY,
+    HOST_MEMORY,
+    REGISTRATION,
+    STREAM,
+    MODULE,
+    GRAPH,
+    GRAPH_INSTANCE
+} object_kind;
 typedef struct object {
     struct object *next;
     object_kind kind;

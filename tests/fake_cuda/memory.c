@@ -115,10 +115,35 @@ EXPORT CUresult cuMemFreeHost(char *start)
     return start ? release(HOST_MEMORY, start, entered) : entered;
 }
 
+EXPORT CUresult cuMemHostRegister_v2(char *start, size_t bytes, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(start && bytes > 0 && flags < 16, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(!find(REGISTRATION, start, 0) && !find(HOST_MEMORY, start, 0), CUDA_ERROR_INVALID_VALUE);
+    allocation *memory = malloc(sizeof *memory);
+    if (!memory)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *memory = (allocation){.start = start, .bytes = bytes, .mapped = flags & HOST_DEVICE_MAP};
+    object_add(&memory->object, REGISTRATION);
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemHostUnregister(char *start)
+{
+    ENTER_TO_FREE(NEEDS_CONTEXT);
+    stream_wait(NULL);
+    allocation *memory = find(REGISTRATION, start, 0);
+    REQUIRE(memory && memory->start == start, CUDA_ERROR_INVALID_VALUE);
+    object_remove(&memory->object);
+    free(memory);
+    return entered;
+}
+
 EXPORT CUresult cuMemHostGetDevicePointer_v2(char **mapped, char *start, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
     const allocation *memory = find(HOST_MEMORY, start, 0);
+    memory = memory ? memory : find(REGISTRATION, start, 0);
     REQUIRE(memory && memory->mapped && flags == 0, CUDA_ERROR_INVALID_VALUE);
     *mapped = start;
     return CUDA_SUCCESS;

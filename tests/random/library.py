@@ -36,6 +36,7 @@ class Options(c.Structure):
         ("no_checks", c.c_bool),
         ("no_fma", c.c_bool),
         ("reference", c.c_bool),
+        ("staging_bytes", c.c_size_t),
     )
 
 

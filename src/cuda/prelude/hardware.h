@@ -141,6 +141,11 @@ HL_FUNCTION void hl_device_add_release(hl_word *to, hl_word value)
     asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
 }
 
+HL_FUNCTION void hl_device_raise(hl_word *to, hl_word value)
+{
+    asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
 /* ---- Mapped host memory ---- */
 
 HL_FUNCTION hl_word hl_host_load(const hl_word *from)
@@ -168,6 +173,11 @@ HL_FUNCTION void hl_host_load_pair_if(bool wanted, const hl_pair *from, hl_pair 
 HL_FUNCTION void hl_host_store(hl_word *to, hl_word value)
 {
     asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+HL_FUNCTION void hl_host_store_byte(char *to, char value)
+{
+    asm volatile("st.relaxed.sys.global.u8 [%0], %1;" ::"l"(to), "r"((hl_word32)value) : "memory");
 }
 
 HL_FUNCTION void hl_host_store_pair_if(bool wanted, hl_pair *to, hl_pair value)

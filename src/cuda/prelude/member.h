@@ -11,6 +11,8 @@ struct hl_launch {
 struct hl_block_state {
     hl_word outline; /* of the request that it has found, or 0 if the lease is over */
 
+    hl_word32 slot; /* of the ring, for the parcel in hand */
+
     /* See scout.h. */
     volatile hl_word ticket;
     volatile hl_word32 sent[HL_SCOUTS + 1];
@@ -26,6 +28,9 @@ struct hl_member {
     /* The first thread's record of the grid barrier: the next counter, and both as they stood when last complete. */
     hl_word32 parity;
     hl_word seen, seen_other;
+
+    hl_word parcel; /* the one in hand, or the block's next */
+    bool has_chunk;
 };
 
 #define hl_block_any hl_threads_any<HL_THREADS>

@@ -24,7 +24,8 @@
 #define HL_COPY_AT(scout, turn, watched_bytes) \
     ((((scout)-1) * HL_TURNS + (turn)) * (((watched_bytes) + 127) / 128 * 128))
 
-/* The header's first word: three multiples of 16 that are less than 2^24. It is never HL_BLANK or 0. */
+/* The header's first word: three multiples of 16 that are less than the limit. It is never HL_BLANK or 0. */
+#define HL_OUTLINE_LIMIT (1 << 24)
 #define HL_OUTLINE(request_bytes, reply_at, reply_bytes) \
     ((request_bytes) >> 4 | (reply_at) >> 4 << 20 | (reply_bytes) >> 4 << 40)
 #define HL_OUTLINE_BITS 60
@@ -57,13 +58,16 @@ typedef struct hl_control {
     hl_line arrivals[2]; /* at even and odd barriers */
     hl_line fault;
     hl_line announced;
+    hl_line noticed;       /* 1 + the latest parcel that a block has opened */
+    hl_line failed_chunks; /* the end of the last leg of chunks in which a check failed */
     unsigned long long served, ended, turn_at, relayed, seen[2], parity, padding[9];
 } hl_control;
 
 /* The kernel's parameter begins with this, and goes on with the address of each bound array. */
-#define HL_LAUNCH_FIELDS(pointer)                                                               \
-    pointer signals, request_flags, reply_flags, requests, replies, copies; /* mapped */        \
-    pointer control, relay, kept, frame, arena;                             /* on the device */ \
+#define HL_LAUNCH_FIELDS(pointer)                                                                          \
+    pointer signals, request_flags, reply_flags, requests, replies, copies; /* mapped */                   \
+    pointer notices, slots;                                                 /* mapped too: see parcel.h */ \
+    pointer control, relay, kept, frame, arena, buffers;                    /* on the device */            \
     unsigned long long lease_ns;
 
 #endif

@@ -22,11 +22,21 @@ HL_KERNEL void hl_main(const hl_launch launch)
         }
         const hl_word outline = HL_HEADER(0);
         self.faulted = self.failed = false;
+#if HL_SLOTS
+        /* By the time that a block with nothing to download asks, the next request may have replaced the header. */
+        const hl_word downloads = HL_HEADER(HL_DOWNLOADS_WORD), downloads_end = HL_HEADER(HL_END_WORD);
+        if (!hl_upload(hl_self))
+            break;
+#endif
         hl_body(hl_self);
         /* Slower blocks may still be reading a frame that they share. */
         if (HL_FIRST_BLOCK_ANSWERS && HL_PLACE == HL_IN_GLOBAL)
             hl_barrier(hl_self);
         hl_reply(hl_self, &term, outline);
+#if HL_SLOTS
+        if (!self.failed && downloads < downloads_end)
+            hl_move_frame(hl_self, downloads, downloads_end);
+#endif
         term.call++;
         term.turn_at = term.turn_at == (HL_TURNS - 1) * HL_EAGER_BYTES ? 0 : term.turn_at + HL_EAGER_BYTES;
         self.has_served = true;

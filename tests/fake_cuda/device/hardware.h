@@ -90,6 +90,8 @@ static void hl_device_add_release(hl_word *to, hl_word value)
 #define hl_device_acquire fake_load<__ATOMIC_ACQUIRE>
 #define hl_device_load_pair_if fake_load_pair_if<__ATOMIC_RELAXED>
 #define hl_device_store fake_store<__ATOMIC_RELAXED>
+#define hl_device_raise(to, value) atomicMax(to, (hl_word)(value))
+#define hl_host_store_byte(to, value) (*(to) = (value))
 #define hl_estimate_inverse(x) (1 / (x))
 #define hl_estimate_inverse_root(x) (float)(1 / sqrt((double)(x)))
 #define hl_device_store_pair fake_store_pair<__ATOMIC_RELAXED>

@@ -3,29 +3,25 @@
  *
  * Progress is told by one clock that only goes up, so no flag is ever reset. A call starts at some time, each barrier
  * and the end are one tick more, and the next call starts after the latest time that any thread reached. */
-#include "cpu/pool.h"
+#include "pool/pool.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
-#include "cpu/cores.h"
+#include "base/thread.h"
+#include "pool/cores.h"
+#include "pool/patience.h"
 
 #include <fenv.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    TEAM_BITS = 9,     /* the low bits of a start word; the time is above them */
-    EAGER_POLLS = 256, /* before the first pause, which on a Xeon takes nearly as long as a trip between caches */
-    POLLS_PER_YIELD = 512,
+    TEAM_BITS = 9,          /* the low bits of a start word; the time is above them */
     IDLE_SPIN_NS = 2000000, /* long enough to stay awake between calls at 1 kHz */
-    BUSY_SPIN_NS = 20000000,
-    NAP_NS = 100000,
     /* Barriers take turns on sets of flags, so that a thread that is ahead leaves alone the line that others still
        read. */
     FLAG_SETS = 4
@@ -70,35 +66,6 @@ static int team_of(uint64_t start)
 
 /* ---- Waiting ---- */
 
-typedef struct patience {
-    uint64_t polls;
-    int64_t since;
-} patience;
-
-/* Spins once. Now and then it yields, in case the awaited thread needs this core, and returns the time waited. */
-static inline int64_t spin(patience *p)
-{
-    if (++p->polls <= EAGER_POLLS)
-        return 0;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-    if ((p->polls - EAGER_POLLS) % POLLS_PER_YIELD != 0)
-        return 0;
-    sched_yield();
-    const int64_t now = hl_now_ns();
-    p->since = p->since ? p->since : now - 1;
-    return now - p->since;
-}
-
-static inline void keep_waiting(patience *p)
-{
-    if (spin(p) > BUSY_SPIN_NS)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-}
-
 /* Reads every flag without branching, so that the cache misses overlap. Acquire: pairs with each flag's release. */
 static inline bool all_reached(flag *flags, int count, uint64_t time)
 {
@@ -114,7 +81,7 @@ static int barrier(hl_member *self)
     flag *arrived = pool.arrived[time % FLAG_SETS];
     /* Release: pairs with all_reached() in the other threads' barriers. */
     atomic_store_explicit(&arrived[self->thread].time, time, memory_order_release);
-    for (patience p = {0};; keep_waiting(&p)) {
+    for (hl_patience p = {0};; hl_keep_waiting(&p)) {
         const bool complete = all_reached(arrived, self->team, time);
         const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
         if (complete || fault)
@@ -168,12 +135,12 @@ static void sleep_unless_called(uint64_t last_start, int thread)
 
 static uint64_t await_start(uint64_t last_start, int thread)
 {
-    for (patience p = {0};;) {
+    for (hl_patience p = {0};;) {
         /* Acquire: pairs with publish(), after which the task and the arguments can be read. */
         const uint64_t start = atomic_load_explicit(&pool.start, memory_order_acquire);
         if (calls_for(start, last_start, thread))
             return start;
-        const int64_t waited = spin(&p);
+        const int64_t waited = hl_spin_once(&p);
         if (waited && (waited > IDLE_SPIN_NS || pool.rest_after == start))
             sleep_unless_called(last_start, thread);
     }
@@ -230,7 +197,7 @@ static bool start_worker(int thread)
 {
     worker *w = &pool.workers[thread];
     w->last_start = pool.start;
-    return pthread_create(&w->thread, NULL, work, w) == 0;
+    return hl_thread_start(&w->thread, work, w) == 0;
 }
 
 /* Returns the largest team, up to `team`, that there are workers for. */
@@ -238,12 +205,8 @@ static int staff(int team)
 {
     if (team <= pool.worker_count + 1)
         return team;
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
     while (pool.worker_count + 1 < team && pool.worker_count + 1 < HL_MAX_TEAM && start_worker(pool.worker_count + 1))
         pool.worker_count++;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
     return pool.worker_count + 1;
 }
 
@@ -314,8 +277,8 @@ static int lead_team(const hl_task *task, int team)
     const uint64_t start = publish(team);
 
     uint64_t latest = take_part(task, 0, start);
-    for (patience p = {0}; !all_reached(pool.finished + 1, team - 1, pool.clock + 1);)
-        keep_waiting(&p);
+    for (hl_patience p = {0}; !all_reached(pool.finished + 1, team - 1, pool.clock + 1);)
+        hl_keep_waiting(&p);
     const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
     if (fault)
         pool.fault = 0;

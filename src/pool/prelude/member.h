@@ -1,6 +1,6 @@
 /* One thread's view of a call. Both the library and generated code compile this, after base/value.h's declaration. */
-#ifndef HL_CPU_MEMBER_H
-#define HL_CPU_MEMBER_H
+#ifndef HL_POOL_MEMBER_H
+#define HL_POOL_MEMBER_H
 
 typedef struct hl_member hl_member;
 

@@ -1,9 +1,9 @@
 /* The process's worker threads. They spin for a moment after a call, and then sleep. */
-#ifndef HL_CPU_POOL_H
-#define HL_CPU_POOL_H
+#ifndef HL_POOL_POOL_H
+#define HL_POOL_POOL_H
 
 #include "base/value.h"
-#include "cpu/prelude/member.h"
+#include "pool/prelude/member.h"
 
 typedef struct hl_task {
     void (*body)(hl_member *self);

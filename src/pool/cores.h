@@ -1,6 +1,6 @@
 /* The processors that this process may use, as they were when it first asked. */
-#ifndef HL_CPU_CORES_H
-#define HL_CPU_CORES_H
+#ifndef HL_POOL_CORES_H
+#define HL_POOL_CORES_H
 
 #include <sched.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "cpu/cores.h"
+#include "pool/cores.h"
 
 #include <hwloc.h>
 #include <pthread.h>
