@@ -39,7 +39,7 @@ def print_summary(everything: dict[str, Results], names: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--routes", default="serial,threads,resident,launch")
+    parser.add_argument("--routes", default="serial,threads,resident,launch,pipeline,packed")
     parser.add_argument("--rivals", default="OpenMP,cuBLAS,cuFFT", help=f"any of {','.join(RIVALS)}, or all")
     parser.add_argument("--rate", type=float, metavar="HZ", help="sleep 1/HZ seconds before each call")
     add_options(parser)

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from methods import CORES, Method, Route, Timed, Unavailable
+from methods import CORES, Method, Route, Timed, Traffic, Unavailable
 from timing import Caller, CallFailed, Pace
 from workload import Case, Workload
 
@@ -33,6 +33,7 @@ class Result:
     p99_us: float
     samples: int
     how: str
+    traffic: Traffic | None
 
 
 # Where a method has no result, the reason.
@@ -52,7 +53,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed:
     signal.alarm(patience)
     try:
-        return method.time(Caller(method.workload, parts, pace))
+        with Caller(method.workload, parts, pace) as caller:
+            return method.time(caller)
     finally:
         signal.alarm(0)
 
@@ -61,7 +63,7 @@ def fill_cache(routes: list[Route], parts: Path, patience: int) -> None:
     """Whatever fails here fails again when it is timed, and is reported then."""
     for route in routes:
         signal.alarm(patience)
-        with suppress(Unavailable, CallFailed), route.opened(Caller(route.workload, parts, Pace(0))):
+        with suppress(Unavailable, CallFailed), Caller(route.workload, parts, Pace(0)) as caller, route.opened(caller):
             pass
         signal.alarm(0)
 
@@ -102,7 +104,7 @@ class Referee:
             for job in jobs:
                 job.result()
             for method in methods:
-                if isinstance(method, Route) and method.route != "auto":
+                if isinstance(method, Route) and method.route != "auto" and not method.workload.pinned:
                     routes[method.workload].append(method)
             with suppress(BrokenProcessPool):
                 for group in routes.values():
@@ -133,11 +135,12 @@ class Referee:
 
         def trial(method: Method) -> float:
             outcome = self.attempt(method, replace(pace, seconds=pace.seconds * TRIAL_SHARE))
-            return np.inf if isinstance(outcome, str) else float(np.median(outcome[0]))
+            return np.inf if isinstance(outcome, str) else float(np.median(outcome.samples))
 
         return sorted(variants, key=trial)[:FINALISTS]
 
-    def contest(self, title: str, methods: list[Method], pace: Pace) -> Results:
+    def contest(self, title: str, methods: list[Method], pace: Pace, round_count: int | None = None) -> Results:
+        round_count = round_count or self.rounds
         field = [
             finalist
             for _, variants in itertools.groupby(self.entrants(methods), key=lambda method: method.name)
@@ -145,20 +148,20 @@ class Referee:
         ]
         rounds: dict[Method, list[Timed]] = {method: [] for method in field}
         results: Results = dict.fromkeys((method.name for method in field), "")
-        for _, method in itertools.product(range(self.rounds), field):
+        for _, method in itertools.product(range(round_count), field):
             if method in rounds:
-                outcome = self.attempt(method, replace(pace, seconds=pace.seconds / self.rounds))
+                outcome = self.attempt(method, replace(pace, seconds=pace.seconds / round_count))
                 if isinstance(outcome, str):
                     results[method.name] = outcome
                     del rounds[method]
                 else:
                     rounds[method].append(outcome)
         for method, timed in rounds.items():
-            samples = np.concatenate([part for part, _ in timed])
+            samples = np.concatenate([part.samples for part in timed])
             p50, p99 = np.percentile(samples, [50, 99])
             best = results[method.name]
             if isinstance(best, str) or p50 < best.p50_us:
-                results[method.name] = Result(float(p50), float(p99), len(samples), timed[-1][1])
+                results[method.name] = Result(float(p50), float(p99), len(samples), timed[-1].how, timed[-1].traffic)
         show(title, results)
         return results
 
@@ -206,7 +209,8 @@ def show(title: str, results: Results) -> None:
     rows = [[title, "p50 us", "p99 us", ""]]
     for name, result in results.items():
         if isinstance(result, Result):
-            rows.append([f"  {name}", number(result.p50_us), number(result.p99_us), result.how])
+            words = filter(None, [result.how, result.traffic and result.traffic.describe()])
+            rows.append([f"  {name}", number(result.p50_us), number(result.p99_us), "; ".join(words)])
         else:
             rows.append([f"  {name}", "-", "-", result])
     print_table(rows, "<>><")

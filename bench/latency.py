@@ -1,46 +1,22 @@
 #!/usr/bin/env python3
 """Measures Hotloop's overheads against hand-written rivals, and prints each figure beside its target."""
 
-import argparse
 import json
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from contest import Referee, Results, add_options, fastest, number, print_table, ratio, relate
+from contest import Referee, Results, fastest, ratio, relate
 from methods import CORES, Cuda, Direct, Method, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
+from rows import Figure, Row, run_rows
 from timing import Pace
 from workload import Case, Workload, read_cases
 
 FLOATS_IN_LINE = 16
-
-
-@dataclass(frozen=True)
-class Figure:
-    what: str
-    measured: float | None
-    unit: str = "x"
-    least: float | None = None
-    most: float | None = None
-
-    def cells(self) -> list[str]:
-        limit = f">= {self.least}" if self.least else f"<= {self.most}" if self.most else ""
-        target = limit and f"{limit} {self.unit}"
-        if self.measured is None:
-            return [self.what, "-", target, "not measured"]
-        met = (self.least or self.measured) <= self.measured <= (self.most or self.measured)
-        return [self.what, f"{number(self.measured)} {self.unit}", target, limit and ("met" if met else "MISSED")]
-
-
-@dataclass(frozen=True)
-class Row:
-    methods: list[Method]
-    figures: Callable[[Results], list[Figure]]
-    pace: Pace = field(default_factory=lambda: Pace(1))  # its seconds are a multiple of --seconds
 
 
 class Rows:
@@ -170,33 +146,9 @@ ROWS: dict[str, Callable[[Rows], Row]] = {
 }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}, or scale for all four sizes; default all")
-    parser.add_argument("--examples", type=Path, default=Path("examples"))
-    add_options(parser)
-    options = parser.parse_args()
-    if unknown := set(options.rows) - {*ROWS, "scale"}:
-        parser.error(f"no row is called {unknown.pop()}")
-    if not (options.examples / "scale.c").exists():
-        parser.error(f"{options.examples} has no scale.c; give --examples")
-
-    referee = Referee(options)
-    maker = Rows(referee, options.examples.resolve())
-    wanted = set(options.rows or ROWS)
-    rows = {name: make(maker) for name, make in ROWS.items() if {name, name.partition("-")[0]} & wanted}
-    referee.prepare([method for row in rows.values() for method in row.methods])
-
-    report, table = {}, [["row", "figure", "measured", "target", ""]]
-    for name, row in rows.items():
-        pace = replace(row.pace, seconds=row.pace.seconds * referee.seconds)
-        results = referee.contest(name, row.methods, pace) if row.methods else {}
-        figures = row.figures(results)
-        report[name] = {"methods": results, "figures": figures}
-        table += [[name, *figure.cells()] for figure in figures]
-    print_table(table, "<<>><")
-    return referee.finish(report)
+def maker(make: Callable[[Rows], Row]) -> Callable[[Referee, Path], Row]:
+    return lambda referee, examples: make(Rows(referee, examples))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_rows(__doc__, {name: maker(make) for name, make in ROWS.items()}))

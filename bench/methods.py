@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 
 import numpy as np
@@ -15,9 +15,28 @@ from workload import TYPES, Workload
 HL_ERROR_ROUTE = 4
 OMP_PAUSE_SOFT = 1
 CORES = len(os.sched_getaffinity(0))
+MIB = 1 << 20
 
-# The latencies, and a few words on how they were reached.
-Timed = tuple[np.ndarray, str]
+
+@dataclass(frozen=True)
+class Traffic:
+    """As hl_traffic."""
+
+    to_gpu: int
+    from_gpu: int
+    staging_bytes: int
+
+    def describe(self) -> str:
+        if not self.staging_bytes:
+            return ""
+        return "{:.1f} MiB up, {:.1f} down, {:.1f} of staging".format(*(size / MIB for size in astuple(self)))
+
+
+@dataclass(frozen=True)
+class Timed:
+    samples: np.ndarray
+    how: str = ""
+    traffic: Traffic | None = None
 
 
 class Unavailable(Exception):
@@ -55,6 +74,10 @@ class BenchParam(c.Structure):
         ("count", c.c_size_t),
         ("bound", c.c_bool),
     )
+
+
+class HlTraffic(c.Structure):
+    _fields_ = (("counts", c.c_uint64 * 3),)
 
 
 class BenchRoute(c.Structure):
@@ -120,7 +143,10 @@ class Route(Method):
         with self.opened(caller) as route:
             samples = caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
             words = [route.taken if self.route == "auto" else None, route.shape]
-            return samples, b", ".join(word for word in words if word).decode()
+            traffic = timer(caller.parts).hl_kernel_traffic
+            traffic.restype = HlTraffic
+            how = b", ".join(word for word in words if word).decode()
+            return Timed(samples, how, Traffic(*traffic(c.c_void_p(route.kernel)).counts))
 
 
 @dataclass(frozen=True)
@@ -132,7 +158,7 @@ class Direct(Method):
         return "direct"
 
     def time(self, caller: Caller) -> Timed:
-        return caller.time(c.CDLL(str(self.workload.library("direct"))).bench_call), ""
+        return Timed(caller.time(c.CDLL(str(self.workload.library("direct"))).bench_call))
 
 
 @dataclass(frozen=True)
@@ -154,7 +180,7 @@ class OpenMP(Method):
         library, gomp = c.CDLL(str(self.workload.library(self.library))), c.CDLL("libgomp.so.1")
         gomp.omp_set_num_threads(self.threads)
         try:
-            return caller.time(library.bench_call), f"{self.threads} threads" + ", -ffast-math" * self.fast_math
+            return Timed(caller.time(library.bench_call), f"{self.threads} threads" + ", -ffast-math" * self.fast_math)
         except WrongResult:
             if self.fast_math:
                 raise Unavailable("-ffast-math changes the result") from None
@@ -176,18 +202,25 @@ class Cuda(Method):
 
     variant: str
 
+    @property
+    def process(self) -> str:
+        return "threaded" if "threaded" in self.variant else "main"
+
     def time(self, caller: Caller) -> Timed:
         require_gpu()
+        if self.process == "threaded":
+            os.environ["OMP_PROC_BIND"] = "true"
         path = caller.parts / "libbench_rivals.so"
         if not path.exists():
             raise Unavailable("built without nvcc")
         library, rival = c.CDLL(str(path)), c.c_void_p()
         library.rival_error.restype = c.c_char_p
         try:
-            function = self.workload.case.function
+            only_link = "link" in self.variant.split()
+            function = "link" if only_link else self.workload.case.function
             if library.rival_open(function.encode(), self.variant.encode(), caller.addresses, c.byref(rival)):
                 raise CallFailed
-            return caller.time(library.rival_call, rival.value), self.variant
+            return Timed(caller.time(library.rival_call, rival.value, checked=not only_link), self.variant)
         except CallFailed:
             raise CallFailed(f"{self.variant}: {library.rival_error().decode()}") from None
         finally:
@@ -207,7 +240,7 @@ class PyTorch(Method):
         except ImportError as error:
             raise Unavailable(str(error)) from None
         run = RIVALS[self.workload.case.function](caller.values)
-        return caller.time(c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p)(lambda *_: run() or 0)), "graph replay"
+        return Timed(caller.time(c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p)(lambda *_: run() or 0)), "graph replay")
 
 
 def routes(workload: Workload, names: list[str]) -> list[Method]:

@@ -3,12 +3,15 @@
 #include "hotloop.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* An array that the caller passes on each call, or the returned value. */
 typedef struct bench_array {
     void *data;
     size_t bytes;
+    size_t draw_bytes;    /* a draw that is shorter than the array is repeated */
     const char *inputs;   /* one draw after another */
     const char *expected; /* likewise, or NULL if the function leaves the array alone */
     size_t float_bytes;   /* 4 or 8, or 0 where the bytes must be equal */
@@ -34,6 +37,9 @@ typedef struct bench_plan {
 enum { BENCH_OK, BENCH_FAILED, BENCH_WRONG };
 enum { LEAST_WARM_UPS = 2, LEAST_SAMPLES = 3, PAUSE_NS = 3000 };
 
+/* Arrays of this size are filled and checked by several threads. They fit in no cache, so it does not matter which. */
+enum { HUGE_BYTES = 128 << 20, HELPERS = 16 };
+
 /* Free of branches so that it can vectorise: a slow check would let spinning workers fall asleep. */
 #define DEFINE_CLOSE(name, type, magnitude)                                                               \
     static bool name(const type *got, const type *want, size_t count, type relative, type absolute)       \
@@ -48,16 +54,68 @@ enum { LEAST_WARM_UPS = 2, LEAST_SAMPLES = 3, PAUSE_NS = 3000 };
 DEFINE_CLOSE(floats_close, float, fabsf)
 DEFINE_CLOSE(doubles_close, double, fabs)
 
-static bool is_right(const bench_array *array, size_t draw)
+/* For the part of an array that one repeat of a draw covers. */
+typedef bool action(const bench_array *array, size_t draw, void *part, size_t bytes);
+
+static bool fill(const bench_array *array, size_t draw, void *part, size_t bytes)
 {
-    if (!array->expected)
-        return true;
-    const void *want = array->expected + draw * array->bytes;
+    memcpy(part, array->inputs + draw * array->draw_bytes, bytes);
+    return true;
+}
+
+static bool is_right(const bench_array *array, size_t draw, void *part, size_t bytes)
+{
+    const void *want = array->expected + draw * array->draw_bytes;
     if (array->float_bytes == sizeof(float))
-        return floats_close(array->data, want, array->bytes / sizeof(float), array->relative, array->absolute);
+        return floats_close(part, want, bytes / sizeof(float), array->relative, array->absolute);
     if (array->float_bytes == sizeof(double))
-        return doubles_close(array->data, want, array->bytes / sizeof(double), array->relative, array->absolute);
-    return memcmp(array->data, want, array->bytes) == 0;
+        return doubles_close(part, want, bytes / sizeof(double), array->relative, array->absolute);
+    return memcmp(part, want, bytes) == 0;
+}
+
+typedef struct share {
+    const bench_array *array;
+    size_t draw, from, to;
+    action *act;
+    bool all, has_thread;
+    pthread_t thread;
+} share;
+
+static void *do_share(void *context)
+{
+    share *mine = context;
+    const bench_array *array = mine->array;
+    for (size_t at = mine->from; mine->all && at < mine->to; at += array->draw_bytes)
+        mine->all = mine->act(array, mine->draw, (char *)array->data + at, MIN(array->draw_bytes, mine->to - at));
+    return NULL;
+}
+
+/* True if `act` is, for every part. */
+static bool visit(const bench_array *array, size_t draw, action *act)
+{
+    if (array->bytes <= array->draw_bytes)
+        return act(array, draw, array->data, array->bytes);
+    const size_t count = array->bytes < HUGE_BYTES ? 1 : HELPERS;
+    const size_t each = roundup(howmany(array->bytes, count), array->draw_bytes);
+    share shares[HELPERS];
+    for (size_t i = 0; i < count; i++) {
+        shares[i] = (share){array, draw, i * each, MIN((i + 1) * each, array->bytes), act, true};
+        shares[i].has_thread = i + 1 < count && !pthread_create(&shares[i].thread, NULL, do_share, &shares[i]);
+        if (!shares[i].has_thread)
+            do_share(&shares[i]);
+    }
+    bool all = true;
+    for (size_t i = 0; i < count; i++) {
+        if (shares[i].has_thread)
+            pthread_join(shares[i].thread, NULL);
+        all &= shares[i].all;
+    }
+    return all;
+}
+
+HL_API void bench_fill(const bench_array *array, size_t draw)
+{
+    visit(array, draw, fill);
 }
 
 /* A pause of random length keeps calls from locking step with a loop that polls for them. */
@@ -75,7 +133,7 @@ static int time_call(bench_plan *plan, size_t number, uint32_t *seed, double *us
     if (plan->sleep_ns)
         nanosleep(&(struct timespec){plan->sleep_ns / 1000000000, plan->sleep_ns % 1000000000}, NULL);
     for (const bench_array *array = plan->arrays; array < plan->arrays + plan->array_count; array++)
-        memcpy(array->data, array->inputs + draw * array->bytes, array->bytes);
+        bench_fill(array, draw);
     pause_briefly(seed);
 
     int failed = 0;
@@ -89,7 +147,7 @@ static int time_call(bench_plan *plan, size_t number, uint32_t *seed, double *us
     if (plan->has_state && number >= plan->draws)
         return BENCH_OK;
     for (plan->wrong_array = 0; plan->wrong_array < plan->array_count; plan->wrong_array++)
-        if (!is_right(&plan->arrays[plan->wrong_array], draw))
+        if (plan->arrays[plan->wrong_array].expected && !visit(&plan->arrays[plan->wrong_array], draw, is_right))
             return BENCH_WRONG;
     return BENCH_OK;
 }

@@ -1,6 +1,7 @@
 """Drives the timed loop in timer.c."""
 
 import ctypes as c
+import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ class BenchArray(c.Structure):
     _fields_ = (
         ("data", c.c_void_p),
         ("bytes", c.c_size_t),
+        ("draw_bytes", c.c_size_t),
         ("inputs", c.c_void_p),
         ("expected", c.c_void_p),
         ("float_bytes", c.c_size_t),
@@ -68,46 +70,64 @@ def timer(parts: Path) -> c.CDLL:
     return library
 
 
-def aligned_copy(value: np.ndarray) -> np.ndarray:
-    memory = np.empty(value.nbytes + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    copy = memory[start : start + value.nbytes].view(value.dtype).reshape(value.shape)
-    copy[...] = value
-    return copy
-
-
 class Caller:
-    """A caller's arguments, in ordinary memory."""
+    """A caller's arguments, for use in a `with` statement."""
 
     def __init__(self, workload: Workload, parts: Path, pace: Pace):
         self.workload, self.parts, self.pace, self.data = workload, parts, pace, workload.data()
         case = workload.case
         self.fresh = case.fresh + (["return"] if case.returns else [])
-        self.values: Arrays = {
-            name: aligned_copy(value[0, ...] if name in self.fresh else value)
-            for name, value in self.data.inputs.items()
-        }
+        self.buffers: list[c.c_void_p] = []
+        self.values: Arrays = {}
+        shapes = {argument.name: argument.shape for argument in case.arguments}
+        for name, value in self.data.inputs.items():
+            self.values[name] = self.allocate(shapes.get(name, ()), value.dtype, workload.pinned and name in case.fresh)
+            if name in self.fresh:
+                timer(parts).bench_fill(c.byref(self.describe(name)), c.c_size_t(0))
+            else:
+                self.values[name][...] = value
         self.addresses = (c.c_void_p * len(self.values))(*(value.ctypes.data for value in self.values.values()))
 
-    def describe(self, name: str) -> BenchArray:
+    def __enter__(self) -> "Caller":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for buffer in self.buffers:
+            timer(self.parts).hl_buffer_free(buffer)
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype, pinned: bool) -> np.ndarray:
+        size = math.prod(shape) * dtype.itemsize
+        if pinned:
+            hotloop, buffer = timer(self.parts), c.c_void_p()
+            if hotloop.hl_buffer_alloc(c.c_size_t(size), c.byref(buffer)):
+                raise CallFailed(hotloop.hl_last_error().decode())
+            self.buffers.append(buffer)
+            memory = np.ctypeslib.as_array(c.cast(buffer, c.POINTER(c.c_uint8)), (size,))
+        else:
+            memory = np.empty(size + CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % CACHE_LINE
+        return memory[start : start + size].view(dtype).reshape(shape)
+
+    def describe(self, name: str, checked: bool = True) -> BenchArray:
         value, expected = self.values[name], self.data.expected.get(name)
         return BenchArray(
             value.ctypes.data,
             value.nbytes,
+            self.data.inputs[name].nbytes // self.data.draws,
             self.data.inputs[name].ctypes.data,
-            None if expected is None else expected.ctypes.data,
+            expected.ctypes.data if checked and expected is not None else None,
             value.real.itemsize if value.dtype.kind in "fc" else 0,
             *self.data.limits.get(name, (0, 0)),
         )
 
-    def time(self, call: Any, context: int | None = None) -> np.ndarray:
+    def time(self, call: Any, context: int | None = None, checked: bool = True) -> np.ndarray:
         """Latencies of `int call(void *context, void *const *args)`, in microseconds."""
         samples = np.empty(MOST_SAMPLES)
         plan = BenchPlan(
             call=c.cast(call, c.c_void_p),
             context=context,
             args=c.addressof(self.addresses),
-            arrays=(BenchArray * len(self.fresh))(*map(self.describe, self.fresh)),
+            arrays=(BenchArray * len(self.fresh))(*(self.describe(name, checked) for name in self.fresh)),
             array_count=len(self.fresh),
             draws=self.data.draws,
             has_state=self.data.has_state,

@@ -41,6 +41,7 @@ class Data:
 class Workload:
     case: Case
     folder: Path
+    pinned: bool = False  # the arrays are library buffers
 
     def library(self, kind: str) -> Path:
         return self.folder / f"{kind}.so"
@@ -53,12 +54,15 @@ class Workload:
         first = case.draw()
         case.calls = 8 if sum(first[name].nbytes for name in case.fresh) < SMALL_CASE_BYTES else 2
         make_meaningful(case)
-        results = case.by_cc(REFERENCE)
-        inputs = case.inputs | ({"return": flipped(results["return"])} if case.returns else {})
+        self.save(case.calls, case.inputs, case.by_cc(REFERENCE))
+
+    def save(self, draws: int, inputs: Arrays, results: Arrays) -> None:
+        case = self.case
+        inputs = inputs | ({"return": flipped(results["return"])} if case.returns else {})
         written = [name for name in results if results[name].tobytes() != inputs[name].tobytes()]
         expected = {name: results[name] for name in written if name not in case.bound}
         limits = {name: limits_for(value, case.tolerance) for name, value in expected.items()}
-        data = Data(case.calls, inputs, expected, limits, has_state=len(expected) < len(written))
+        data = Data(draws, inputs, expected, limits, has_state=len(expected) < len(written))
         (self.folder / "data.pickle").write_bytes(pickle.dumps(data))
 
     def compile(self, kind: str) -> None:

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <map>
 #include <stdexcept>
-#ifdef __SSE2__
-#include <emmintrin.h>
+#ifdef __x86_64__
+#include <immintrin.h>
 #endif
 
 void check(cudaError_t status, const char *what)
@@ -51,16 +51,25 @@ void *Rival::device_bytes(size_t bytes, const void *contents)
     return memory;
 }
 
-// Leaves the lines out of this core's cache, where the GPU's reads would have to fetch them from.
-static void copy_streaming(char *to, const char *from, size_t bytes)
+#ifdef __x86_64__
+__attribute__((target("avx"))) static void stream_with_avx(char *to, const char *from, size_t bytes)
 {
-#ifdef __SSE2__
-    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
+    size_t at = 0;
+    for (; at + sizeof(__m256i) <= bytes; at += sizeof(__m256i))
+        _mm256_stream_si256((__m256i *)(to + at), _mm256_loadu_si256((const __m256i *)(from + at)));
+    if (at < bytes)
         _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
     _mm_sfence();
-#else
-    memcpy(to, from, bytes);
+}
 #endif
+
+void copy_streaming(void *to, const void *from, size_t bytes)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx"))
+        return stream_with_avx((char *)to, (const char *)from, bytes);
+#endif
+    memcpy(to, from, bytes);
 }
 
 Staged::Staged(const Variant &variant, Arrays inputs, Arrays outputs)
@@ -82,7 +91,7 @@ Staged::Staged(const Variant &variant, Arrays inputs, Arrays outputs)
 void Staged::stage(size_t at, const void *from, size_t bytes)
 {
     if (streaming)
-        copy_streaming((char *)host_in + at, (const char *)from, bytes);
+        copy_streaming((char *)host_in + at, from, bytes);
     else
         memcpy((char *)host_in + at, from, bytes);
 }
@@ -164,7 +173,7 @@ const char *rival_error()
 int rival_open(const char *function, const char *variant, Args args, Rival **rival)
 {
     static const std::map<std::string, decltype(&scale_rival)> makers = {
-        {"scale", scale_rival}, {"matvec", matvec_rival}, {"mlp", mlp_rival}, {"fft", fft_rival}};
+        {"scale", scale_rival}, {"matvec", matvec_rival}, {"mlp", mlp_rival}, {"fft", fft_rival}, {"link", link_rival}};
     return guarded([&] { *rival = makers.at(function)({variant}, args).release(); });
 }
 

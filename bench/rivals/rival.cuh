@@ -32,6 +32,9 @@ struct Variant {
     }
 };
 
+// Leaves the lines out of this core's cache. `to` is aligned to 32 bytes, and `bytes` is a multiple of 16.
+void copy_streaming(void *to, const void *from, size_t bytes);
+
 // Owns a stream, and whatever is allocated through it.
 class Rival
 {
@@ -137,6 +140,18 @@ class Staged : public Rival
     float *device_in = nullptr, *device_out = nullptr;
     cudaGraphExec_t graph = nullptr;
 };
+
+// What examples/scale.c does.
+__device__ inline float4 scaled(float4 v)
+{
+    return {2 * v.x + 1, 2 * v.y + 1, 2 * v.z + 1, 2 * v.w + 1};
+}
+
+// For scale.c's variants "threaded" and "pinned"; null for any other.
+std::unique_ptr<Rival> large_scale_rival(const Variant &variant, Args args);
+
+// Computes nothing: it only sends as many bytes as the variant says from pinned memory to the GPU.
+std::unique_ptr<Rival> link_rival(const Variant &variant, Args args);
 
 // Each is named after the C function that it stands in for.
 std::unique_ptr<Rival> scale_rival(const Variant &variant, Args args);

@@ -10,11 +10,6 @@ namespace
 enum { N, X, Y };
 constexpr uint32_t STOP = UINT32_MAX;
 
-__device__ float4 scaled(float4 v)
-{
-    return {2 * v.x + 1, 2 * v.y + 1, 2 * v.z + 1, 2 * v.w + 1};
-}
-
 __global__ void scale(const float4 *x, float4 *y, size_t vectors, Flag *flags)
 {
     if (size_t i = thread_index(); i < vectors)
@@ -172,6 +167,8 @@ class Floor : public Rival
 
 std::unique_ptr<Rival> scale_rival(const Variant &variant, Args args)
 {
+    if (auto large = large_scale_rival(variant, args))
+        return large;
     if (variant.has("polling"))
         return std::make_unique<Floor>(std::stoi(variant.words));
     if (variant.has("pageable"))

@@ -45,7 +45,10 @@ static cu_module load_kernel(int threads)
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", hl_cuda.architecture);
     nvrtc_program program;
     assert_driver(nvrtcCreateProgram(&program, text, "codec.cu", 3, texts, names));
-    const int refused = hl_cuda.nvrtcCompileProgram(program, 2, (const char *[]){architecture, "--std=c++17"});
+    /* From 12.9 NVRTC has a cache, which needs the real driver. */
+    const char *const options[] = {architecture, "--std=c++17", "--no-cache"};
+    const bool has_cache = hl_cuda.nvrtc_major * 100 + hl_cuda.nvrtc_minor >= 1209;
+    const int refused = hl_cuda.nvrtcCompileProgram(program, 2 + has_cache, options);
     size_t bytes;
     assert_int_equal((refused ? hl_cuda.nvrtcGetProgramLogSize : hl_cuda.nvrtcGetCUBINSize)(program, &bytes), 0);
     char *output = test_malloc(bytes);
