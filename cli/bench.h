@@ -12,8 +12,9 @@ typedef struct entrant {
     hl_kernel *kernel;
     const char *declined, *fault;
     double prepare_us, first_call_us;
-    double spent_us; /* of its time allowance */
-    double *samples; /* in microseconds; sorted once timing ends */
+    hl_traffic traffic; /* of the last timed call */
+    double spent_us;    /* of its time allowance */
+    double *samples;    /* in microseconds; sorted once timing ends */
     size_t count, capacity;
 } entrant;
 

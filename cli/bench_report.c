@@ -74,13 +74,20 @@ static const char *ratio_text(double ratio)
     return text_format("%.*fx", (ratio < 0.995) + (ratio < 99.5), ratio);
 }
 
+static bool uses_link(const entrant *row)
+{
+    return row->traffic.to_gpu || row->traffic.from_gpu;
+}
+
 void bench_print(const bench *contest, FILE *out)
 {
     const entrant *end = contest->entrants + contest->count, *fastest = NULL;
     double slowest = 0, serial = 0;
+    bool any_link = false;
     for (const entrant *row = contest->entrants; row < end; row++) {
         if (!entrant_is_timed(row))
             continue;
+        any_link = any_link || uses_link(row);
         slowest = fmax(slowest, latency(row, 0.5));
         if (row->route == HL_ROUTE_SERIAL)
             serial = latency(row, 0.5);
@@ -88,10 +95,10 @@ void bench_print(const bench *contest, FILE *out)
             fastest = row;
     }
 
-    table rows = {.alignment = "lrlrrrrrrr"};
+    table rows = {.alignment = "lrlrrrrrrrrr"};
     if (fastest)
         TABLE_ADD(&rows, ROW_FAINT, "route", "p50", "", serial > 0 ? "vs serial" : "", "p99", "p99.9", "max", "calls",
-                  "first", "prepare");
+                  "first", "prepare", any_link ? "to GPU" : "", any_link ? "from GPU" : "");
     for (const entrant *row = contest->entrants; row < end; row++) {
         if (!entrant_is_timed(row)) {
             TABLE_ADD(&rows, row->fault ? ROW_PLAIN : ROW_FAINT, row_name(row),
@@ -103,7 +110,8 @@ void bench_print(const bench *contest, FILE *out)
                   is_terminal(out) ? bar(median / slowest) : "", serial > 0 ? ratio_text(serial / median) : "",
                   text_duration(latency(row, 0.99)), rare > 0 ? text_duration(rare) : "-",
                   text_duration(latency(row, 1)), text_format("%zu", row->count), text_duration(row->first_call_us),
-                  text_duration(row->prepare_us));
+                  text_duration(row->prepare_us), uses_link(row) ? text_bytes(row->traffic.to_gpu) : "",
+                  uses_link(row) ? text_bytes(row->traffic.from_gpu) : "");
     }
     print_heading(contest->task, out);
     fputc('\n', out);
@@ -126,6 +134,9 @@ static json_t *describe_timing(const entrant *row)
     for (size_t i = 0; i < COUNT_OF(times); i++)
         json_object_set_new(figures, times[i].key, time_to_json(times[i].microseconds));
     json_object_set_new(figures, "calls", json_integer((json_int_t)row->count));
+    json_object_set_new(figures, "bytes_to_gpu", json_integer((json_int_t)row->traffic.to_gpu));
+    json_object_set_new(figures, "bytes_from_gpu", json_integer((json_int_t)row->traffic.from_gpu));
+    json_object_set_new(figures, "staging_bytes", json_integer((json_int_t)row->traffic.staging_bytes));
     json_object_set_new(figures, "shape", text_to_json(hl_kernel_route_report(row->kernel, ran).shape));
     if (row->route == HL_ROUTE_AUTO)
         json_object_set_new(figures, "chose", json_string(hl_route_name(ran)));

@@ -127,6 +127,7 @@ static bool take_turn(bench *contest, entrant *row, int round)
             return false;
         warm = warm || fmax(now_us(), due) >= start + turn_us * WARM_UP_SHARE;
     }
+    row->traffic = hl_kernel_traffic(row->kernel);
     row->spent_us += now_us() - start;
     return bench_rest(row);
 }

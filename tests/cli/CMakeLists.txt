@@ -8,6 +8,13 @@ foreach(topic arguments files bench explain)
         ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};HOTLOOP=$<TARGET_FILE:hotloop>")
 endforeach()
 
+include(../fake_cuda/environment.cmake)
+if(HOTLOOP_FAKE_GPU_ENVIRONMENT)
+    add_test(NAME cli_link COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_link.py)
+    set_tests_properties(cli_link PROPERTIES TIMEOUT 900 LABELS fake_gpu
+        ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};${HOTLOOP_FAKE_GPU_ENVIRONMENT};HOTLOOP=$<TARGET_FILE:hotloop>")
+endif()
+
 # Built only by name, with clang: the reader's own sources get libFuzzer's instrumentation.
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
     set(reader array.c failure.c npy.c npy_header.c record.c text.c)

@@ -18,13 +18,14 @@ class Bench(CommandTest):
     def test_every_route_is_timed_or_says_why_not(self):
         report = self.json(*LAYERS)
         self.assertEqual(names(report["routes"]), ["serial", "threads", "auto"])
-        self.assertEqual(names(report["declined"]), ["resident", "launch"])
+        self.assertEqual(names(report["declined"]), ["resident", "launch", "pipeline", "packed"])
         self.assertTrue(all(row["reason"] for row in report["declined"]))
         self.assertIn(report["routes"][-1]["chose"], ["serial", "threads"])
         for row in report["routes"]:
             self.assertTrue(0 < row["p50_us"] <= row["p99_us"] <= row["max_us"], row)
             self.assertEqual(row["p999_us"] is None, row["calls"] < 1000)
             self.assertTrue(row["first_call_us"] > 0 and row["prepare_us"] > 0)
+            self.assertEqual((row["bytes_to_gpu"], row["bytes_from_gpu"], row["staging_bytes"]), (0, 0, 0))
 
     def test_table(self):
         text = self.hotloop(*LAYERS).stdout
