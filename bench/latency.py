@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from contest import Referee, Results, fastest, ratio, relate
-from methods import CORES, Cuda, Direct, Method, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
+from methods import CORES, Cuda, Direct, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
 from rows import Figure, Row, run_rows
 from timing import Pace
 from workload import Case, Workload, read_cases

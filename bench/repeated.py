@@ -12,7 +12,7 @@ DRAWS = 2
 
 @dataclass(frozen=True)
 class Job:
-    """An example whose first parameter counts iterations that are all alike, and which returns their sum, if anything."""
+    """An example whose first parameter counts iterations that are all alike. Any returned value is a sum over them."""
 
     call: str
     line: str  # an `args` line, with {n} for the count and {halo} for the count plus `halo`

@@ -19,7 +19,7 @@ class Figure:
     most: float | None = None
 
     def cells(self) -> list[str]:
-        limit = f">= {self.least:g}" if self.least else "" if self.most is None else f"<= {self.most:g}"
+        limit = f">= {self.least}" if self.least else "" if self.most is None else f"<= {round(self.most, 2)}"
         target = limit and f"{limit} {self.unit}"
         if self.measured is None:
             return [self.what, "-", target, "not measured"]

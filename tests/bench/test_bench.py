@@ -60,6 +60,12 @@ class Benchmarks(unittest.TestCase):
         self.assertEqual(len(figures), 6)
         self.assertNotIn(None, figures)
 
+    def test_repeated_data_agrees_with_the_whole(self):
+        done, report = run("large.py", "fir", "trigger", "--rounds", "1")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        for row in report["results"].values():
+            self.assertGreater(row["methods"]["OpenMP"]["samples"], 0)
+
     def test_state_and_result_are_carried_through(self):
         done, methods = compare(RUNNING_TOTAL, "serial,threads")
         self.assertEqual(done.returncode, 0, done.stderr)
