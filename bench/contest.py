@@ -209,7 +209,7 @@ def show(title: str, results: Results) -> None:
     rows = [[title, "p50 us", "p99 us", ""]]
     for name, result in results.items():
         if isinstance(result, Result):
-            words = filter(None, [result.how, result.traffic and result.traffic.describe()])
+            words = filter(None, [result.how, result.traffic.describe() if result.traffic else ""])
             rows.append([f"  {name}", number(result.p50_us), number(result.p99_us), "; ".join(words)])
         else:
             rows.append([f"  {name}", "-", "-", result])

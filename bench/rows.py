@@ -1,7 +1,7 @@
 """A benchmark made of named rows, each of which prints its figures beside their targets."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class Row:
     rounds: int | None = None  # in place of --rounds
 
 
-def run_rows(description: str | None, makers: dict[str, Callable[[Referee, Path], Row]]) -> int:
+def run_rows(description: str | None, makers: Mapping[str, Callable[[Referee, Path], Row]]) -> int:
     """The whole command. A maker is given the folder of examples. The part of a name before "-" picks a group."""
     parser = argparse.ArgumentParser(description=description)
     groups = dict.fromkeys(name.partition("-")[0] for name in makers if "-" in name)

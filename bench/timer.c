@@ -81,6 +81,14 @@ typedef struct share {
     pthread_t thread;
 } share;
 
+/* Taken when this library is loaded, before OpenMP pins the thread that the helpers would take after. */
+static cpu_set_t all_cores;
+
+__attribute__((constructor)) static void note_cores(void)
+{
+    sched_getaffinity(0, sizeof all_cores, &all_cores);
+}
+
 static void *do_share(void *context)
 {
     share *mine = context;
@@ -98,12 +106,16 @@ static bool visit(const bench_array *array, size_t draw, action *act)
     const size_t count = array->bytes < HUGE_BYTES ? 1 : HELPERS;
     const size_t each = roundup(howmany(array->bytes, count), array->draw_bytes);
     share shares[HELPERS];
+    pthread_attr_t anywhere;
+    pthread_attr_init(&anywhere);
+    pthread_attr_setaffinity_np(&anywhere, sizeof all_cores, &all_cores);
     for (size_t i = 0; i < count; i++) {
         shares[i] = (share){array, draw, i * each, MIN((i + 1) * each, array->bytes), act, true};
-        shares[i].has_thread = i + 1 < count && !pthread_create(&shares[i].thread, NULL, do_share, &shares[i]);
+        shares[i].has_thread = i + 1 < count && !pthread_create(&shares[i].thread, &anywhere, do_share, &shares[i]);
         if (!shares[i].has_thread)
             do_share(&shares[i]);
     }
+    pthread_attr_destroy(&anywhere);
     bool all = true;
     for (size_t i = 0; i < count; i++) {
         if (shares[i].has_thread)

@@ -82,7 +82,7 @@ static void fill_stretch(char *data, size_t count, int element_bytes, uint64_t *
             element = awkward(element_bytes, state);
         sample_put(data, i, element_bytes, element);
     }
-    for (uint64_t outliers = sample_random(state) % 2 * (1 + count / 4000); outliers; outliers--) {
+    for (uint64_t outliers = sample_random(state) % 2 * (1 + count / 4000); count && outliers; outliers--) {
         const size_t places[] = {0, count - 1, sample_random(state) % count, sample_random(state) % count};
         const size_t place = places[sample_random(state) % 4];
         sample_put(data, place, element_bytes, awkward(element_bytes, state));
