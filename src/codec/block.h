@@ -124,14 +124,14 @@ TARGET static unsigned SIZED(encode)(char *to, hl_block_header *described, const
     return hl_codec_packed_bytes(rows, header.bits, WIDTH);
 }
 
-INLINE void SIZED(unpack)(element *values, const char *packed, size_t rows, hl_block_header header)
+INLINE void SIZED(unpack)(element *values, const char *packed, size_t rows, hl_block_header header, const char *ahead)
 {
     elements *to = (elements *)values;
     const element mask = (element)((1ULL << header.bits) - 1);
     for (size_t row = 0; row < rows; row++) {
         const int bit = (int)(row * header.bits % WIDTH);
         const elements *words = (const elements *)(packed + row * header.bits / WIDTH * HL_ROW_BYTES);
-        prefetch((const char *)words + HL_BLOCK_BYTES);
+        prefetch(ahead + ((const char *)words - packed));
         EACH_VECTOR (v) {
             elements field = header.bits ? words[v] >> bit : (elements){0};
             if (bit + header.bits > WIDTH)
@@ -141,15 +141,16 @@ INLINE void SIZED(unpack)(element *values, const char *packed, size_t rows, hl_b
     }
 }
 
-TARGET static void SIZED(decode)(char *plain, const char *packed, size_t rows, hl_block_header header)
+TARGET static void SIZED(decode)(char *plain, const char *packed, size_t rows, hl_block_header header,
+                                 const char *ahead)
 {
     if (header.bits == WIDTH) {
-        copy_unfenced(plain, packed, rows * HL_ROW_BYTES);
+        copy_unfenced(plain, packed, rows * HL_ROW_BYTES, ahead);
         return;
     }
     _Alignas(HL_ROW_BYTES) element values[HL_BLOCK_ROWS * COLUMNS];
     const size_t count = rows * COLUMNS;
-    SIZED(unpack)(values, packed, rows, header);
+    SIZED(unpack)(values, packed, rows, header, ahead);
     if (header.steps & HL_STEP_DELTA) {
         element sum = (element)header.before;
 #pragma GCC unroll 8
@@ -159,7 +160,7 @@ TARGET static void SIZED(decode)(char *plain, const char *packed, size_t rows, h
     if (WIDTH >= 32 && header.steps & HL_STEP_WHOLE)
         for (size_t i = 0; i < count; i++)
             values[i] = (element)hl_codec_from_whole((int)values[i], WIDTH);
-    copy_unfenced(plain, (const char *)values, rows * HL_ROW_BYTES);
+    copy_unfenced(plain, (const char *)values, rows * HL_ROW_BYTES, (const char *)values);
 }
 
 #undef element

@@ -26,6 +26,14 @@ INLINE void prefetch(const char *address)
     __builtin_prefetch(address, 0, 2);
 }
 
+/* Loops prefetch ahead of themselves, so their start needs this. None prefetches past its data, where the lines may be
+ * another thread's; near the end it names lines that it already has. */
+INLINE void prefetch_start(const char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += HL_ROW_BYTES)
+        prefetch(start + at);
+}
+
 INLINE void copy_rows(char *to, const char *from, size_t rows, const char *ahead)
 {
     for (size_t at = 0; at < rows * HL_ROW_BYTES; at += HL_ROW_BYTES) {
@@ -35,12 +43,12 @@ INLINE void copy_rows(char *to, const char *from, size_t rows, const char *ahead
     }
 }
 
-TARGET static void copy_unfenced(char *to, const char *from, size_t bytes)
+TARGET static void copy_unfenced(char *to, const char *from, size_t bytes, const char *ahead)
 {
     const size_t head = MIN(bytes, -(uintptr_t)to % HL_ROW_BYTES), rows = (bytes - head) / HL_ROW_BYTES;
     const size_t done = head + rows * HL_ROW_BYTES;
     memcpy(to, from, head);
-    copy_rows(to + head, from + head, rows, from + head + HL_BLOCK_BYTES);
+    copy_rows(to + head, from + head, rows, ahead);
     memcpy(to + done, from + done, bytes - done);
 }
 
@@ -55,7 +63,7 @@ TARGET static void copy_unfenced(char *to, const char *from, size_t bytes)
 
 static const struct {
     unsigned (*encode)(char *to, hl_block_header *described, const char *plain, size_t rows, const char *ahead);
-    void (*decode)(char *plain, const char *packed, size_t rows, hl_block_header header);
+    void (*decode)(char *plain, const char *packed, size_t rows, hl_block_header header, const char *ahead);
 } by_element_bytes[] = {[1] = {encode_8, decode_8},
                         [2] = {encode_16, decode_16},
                         [4] = {encode_32, decode_32},
@@ -68,6 +76,7 @@ TARGET static size_t encode(void *packed, const void *plain, size_t bytes, int e
     hl_block_header *headers = packed;
     const unsigned blocks = hl_codec_blocks(bytes), tail = bytes % HL_ROW_BYTES;
     unsigned at = hl_codec_rows_at(bytes);
+    prefetch_start(plain, MIN(bytes, HL_BLOCK_BYTES));
     for (unsigned b = 0; b < blocks; b++) {
         const char *block = (const char *)plain + (size_t)b * HL_BLOCK_BYTES;
         const char *ahead = b + 1 < blocks ? block + HL_BLOCK_BYTES : block;
@@ -89,6 +98,7 @@ TARGET static void decode(void *plain, const void *packed, size_t bytes, int ele
         return;
     const hl_block_header *headers = packed;
     const unsigned blocks = hl_codec_blocks(bytes), tail = bytes % HL_ROW_BYTES;
+    prefetch_start(packed, MIN(bytes, HL_BLOCK_BYTES) / 4);
     for (unsigned b = 0; b < blocks; b++) {
         char *block = (char *)plain + (size_t)b * HL_BLOCK_BYTES;
         __builtin_prefetch(&headers[MIN(b + 4, blocks)]);
@@ -96,7 +106,7 @@ TARGET static void decode(void *plain, const void *packed, size_t bytes, int ele
         if ((uintptr_t)plain % HL_ROW_BYTES && b + 2 < blocks)
             __builtin_prefetch(block + 2 * HL_BLOCK_BYTES, 1);
         by_element_bytes[element_bytes].decode(block, (const char *)packed + headers[b].at, hl_codec_rows(bytes, b),
-                                               headers[b]);
+                                               headers[b], (const char *)packed + headers[MIN(b + 1, blocks - 1)].at);
     }
     memcpy((char *)plain + bytes - tail, headers + blocks, tail);
     fence();
@@ -104,8 +114,16 @@ TARGET static void decode(void *plain, const void *packed, size_t bytes, int ele
 
 TARGET static void copy(void *to, const void *from, size_t bytes)
 {
-    if (bytes)
-        copy_unfenced(to, from, bytes);
+    enum { DISTANCE = 2048 };
+    if (!bytes)
+        return;
+    /* The two parts meet at the start of a line. */
+    const size_t last = MIN(bytes, DISTANCE + ((uintptr_t)to + bytes) % HL_ROW_BYTES), first = bytes - last;
+    const char *source = from;
+    prefetch_start(source, MIN(bytes, DISTANCE));
+    if (first)
+        copy_unfenced(to, source, first, source + DISTANCE);
+    copy_unfenced((char *)to + first, source + first, last, source + first);
     fence();
 }
 
