@@ -9,7 +9,7 @@
 enum {
     KIB = 1024,
     ROOM_UNIT = 128,
-    CHUNK_BYTES = 64 * KIB, /* of all its windows together, without their halos */
+    CHUNK_BYTES = 32 * KIB, /* of all its windows together, without their halos */
     LONG_CHUNK_BYTES = 512 * KIB,
     FEWEST_TRIPS = 16, /* worth a long chunk, so that a block's warps have work */
     HALO_SHARE = 4,    /* likewise, a chunk brings this many new bytes for each that it repeats */

@@ -15,7 +15,6 @@
 enum {
     KIB = 1024,
     BYTES_FOR_A_THREAD = 32 * KIB,
-    LARGEST_PARCEL = 64 * KIB, /* of uploads and downloads */
     SMALLEST_PARCEL = 8 * KIB,
     MOST_CACHED_BYTES = 32 * KIB * KIB, /* larger results are written past the caches */
     SMALLEST_PACKED = KIB,
@@ -87,7 +86,7 @@ static hl_leg plan_frame_leg(const hl_ring *ring, uint64_t start, int first, int
 {
     const hl_layout *layout = ring->layout;
     const size_t usual = MAX(hl_round_up(bytes / (size_t)layout->takers, SMALLEST_PARCEL), SMALLEST_PARCEL);
-    hl_leg leg = {start, start, MIN(usual, MIN(LARGEST_PARCEL, layout->room_bytes))};
+    hl_leg leg = {start, start, MIN(usual, layout->room_bytes)};
     for (int i = first; bytes && i < last; i++)
         leg.end += howmany(ring->flows[layout->arrays.at[i]].bytes, leg.parcel_bytes);
     return leg;
