@@ -15,6 +15,8 @@
 enum {
     KIB = 1024,
     BYTES_FOR_A_THREAD = 32 * KIB,
+    SMALL_TEAM = 8, /* as many as the caller's own cache can keep supplied with chunks */
+    BYTES_FOR_A_FURTHER_THREAD = 256 * KIB,
     SMALLEST_PARCEL = 8 * KIB,
     MOST_CACHED_BYTES = 32 * KIB * KIB, /* larger results are written past the caches */
     SMALLEST_PACKED = KIB,
@@ -313,7 +315,7 @@ static void carry(hl_member *member)
         self->stopped = true;
 
     const int depth = ring->layout->slots / member->team, first_slot = member->thread * depth;
-    uint64_t parcels[HL_MOST_SLOTS], posted = 0, done = 0;
+    uint64_t parcels[HL_MOST_SLOTS] = {0}, posted = 0, done = 0;
     hl_traffic traffic = {0};
     hl_patience patience = {0};
     for (bool more = true; more || done < posted;) {
@@ -344,7 +346,10 @@ static int team_for(const hl_ring *ring, uint64_t start, uint64_t end)
     size_t staged = 0;
     for (int slot = 0; slot < ring->layout->slot_count; slot++)
         staged += ring->flows[slot].pinned ? 0 : ring->flows[slot].bytes;
-    return (int)MAX(MIN(MIN(staged / BYTES_FOR_A_THREAD, end - start), (size_t)ring->most_threads), 1);
+    size_t team = MIN(staged / BYTES_FOR_A_THREAD, end - start);
+    if (ring->layout->streams)
+        team = MIN(team, MAX(staged / BYTES_FOR_A_FURTHER_THREAD, SMALL_TEAM));
+    return (int)MAX(MIN(team, (size_t)ring->most_threads), 1);
 }
 
 static hl_status run(hl_ring *ring, uint64_t start, uint64_t end, bool serves)

@@ -161,7 +161,35 @@ TEST(auto_reports_what_it_timed_and_what_it_skipped)
     assert_string_equal(hl_kernel_route_report(kernel, HL_ROUTE_LAUNCH).declined,
                         "not tried: no loop runs in parallel");
     assert_null(hl_kernel_route_report(kernel, HL_ROUTE_COUNT).shape);
+    assert_int_equal(hl_kernel_traffic(kernel).to_gpu, 0);
     hl_kernel_close(kernel);
+}
+
+TEST(buffers_work_with_or_without_a_gpu)
+{
+    enum { COUNT = 1000 };
+    static int y[COUNT];
+    void *memory;
+    assert_ok(hl_buffer_alloc(sizeof y, &memory));
+    assert_ok(hl_buffer_register(y, sizeof y));
+    int *x = memory;
+    for (int i = 0; i < COUNT; i++)
+        x[i] = i;
+    hl_kernel *kernel = open_text(SCALE);
+    assert_ok(
+        hl_kernel_call(kernel, ARGS(hl_int(COUNT), hl_array(HL_I32, x, COUNT), hl_array(HL_I32, y, COUNT)), NULL));
+    assert_true(y[COUNT - 1] == 2 * x[COUNT - 1] + 1);
+    hl_kernel_close(kernel);
+
+    assert_fails(hl_buffer_register(y + 1, sizeof *y), HL_ERROR_USAGE, "already pinned");
+    assert_fails(hl_buffer_register(NULL, 1), HL_ERROR_USAGE, "address");
+    assert_fails(hl_buffer_unregister(x), HL_ERROR_USAGE, "registered");
+    assert_ok(hl_buffer_unregister(y));
+    assert_fails(hl_buffer_unregister(y), HL_ERROR_USAGE, "registered");
+    hl_buffer_free(x);
+    hl_buffer_free(NULL);
+    assert_fails(hl_buffer_alloc(SIZE_MAX / 2, &memory), HL_ERROR_MEMORY, NULL);
+    assert_null(memory);
 }
 
 TEST(names)
@@ -208,6 +236,7 @@ int main(void)
         cmocka_unit_test(only_a_unique_size_is_inferred),
         cmocka_unit_test(the_function_describes_itself),
         cmocka_unit_test(auto_reports_what_it_timed_and_what_it_skipped),
+        cmocka_unit_test(buffers_work_with_or_without_a_gpu),
         cmocka_unit_test(names),
         cmocka_unit_test(null_handles_are_errors),
     };

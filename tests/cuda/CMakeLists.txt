@@ -52,3 +52,17 @@ hotloop_case_tests(NAME cases_fake_resident ROUTES resident MAX_ELEMENTS ${most_
     ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
 hotloop_case_tests(NAME cases_fake_launch ROUTES launch,gpu-serial MAX_ELEMENTS 10000
     ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
+
+# The cases that promise to run in chunks.
+file(GLOB_RECURSE cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/tests/cases/*.c)
+foreach(case ${cases})
+    file(STRINGS ${case} promise REGEX "^// expect: chunks")
+    if(promise)
+        list(APPEND chunked_cases ${case})
+    endif()
+endforeach()
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME cases_fake_chunks COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/cases/check.py ${chunked_cases}
+    --hotloop ${PROJECT_BINARY_DIR}/hotloop --routes pipeline,packed --jobs 2 --max-elements ${most_elements})
+set(environment ${HOTLOOP_TEST_ENVIRONMENT} ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
+set_tests_properties(cases_fake_chunks PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 1800 PROCESSORS 2)
