@@ -7,10 +7,11 @@
 #include <sys/param.h>
 
 /* In the order that they are included. The generated text goes before the last, and only `packed` has the codec. */
-#define PRELUDES(X)                                                                                      \
-    X(cuda, hardware)                                                                                    \
-    X(codec, format) X(codec, device) X(cuda, protocol) X(cuda, parcel) X(cuda, member) X(cuda, barrier) \
-        X(cuda, column) X(cuda, scout) X(cuda, transport) X(cuda, ring) X(cuda, serve)
+/* clang-format off */
+#define PRELUDES(X) \
+    X(cuda, hardware) X(codec, format) X(codec, device) X(cuda, protocol) X(cuda, parcel) X(cuda, member) \
+    X(cuda, barrier) X(cuda, column) X(cuda, scout) X(cuda, transport) X(cuda, ring) X(cuda, serve)
+/* clang-format on */
 #define DECLARE(folder, name) extern const char hl_##folder##_##name##_text[];
 #define TEXT(folder, name) hl_##folder##_##name##_text,
 #define FILE_NAME(folder, name) #name ".h",
