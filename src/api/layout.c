@@ -55,7 +55,7 @@ static hl_status trim_bare_pointer(const hl_kernel *kernel, const hl_program *pr
     if (exact && reach > length->bytes) {
         const ir_place place = hl_program_overrun(program, slot, kernel->given, length->bytes);
         const hl_param *param = &kernel->params[slot].about;
-        return hl_fail(HL_ERROR_ARGUMENT,
+        return hl_fail(HL_ERROR_CHECK,
                        "%s:%d: subscript out of range of '%s', which has %" PRIu64 " elements and needs %" PRIu64,
                        place.file, place.line, param->name, length->bytes / param->element_size,
                        (reach + param->element_size - 1) / param->element_size);

@@ -10,6 +10,7 @@ typedef struct {
     ir_function *f;
     ir_stmt *end, *abandon; /* leaving the second skips the GPU's last barrier */
     bool can_fail;
+    const char *barrier;
     HL_LIST(const char *) faults;
 
     /* Partial results alternate between two sets of cells, so that a reduction needs only its one barrier. */
@@ -51,7 +52,7 @@ static const ir_expr *answer_queries(void *partition, const ir_expr *e)
 static void team_barrier(const partitioner *p, ir_list *list, ir_place place)
 {
     ir_var *failed = p->can_fail ? ir_declare(p->f, list, ir_int(p->f, IR_I32, 0), place) : NULL;
-    ir_effect(p->f, list, failed, ir_named(p->f, "hl_barrier(hl_self)"), place);
+    ir_effect(p->f, list, failed, ir_named(p->f, p->barrier), place);
     if (failed)
         ir_exit(p->f, &ir_if(p->f, list, ir_use(p->f, failed), place)->body, p->abandon);
 }
@@ -353,13 +354,17 @@ void ir_partition(ir_lowering *l)
     ir_function *f = l->f;
     const ir_list body = f->body;
     partitioner p = {l, f, .can_fail = ir_contains(f, body, IR_KIND(IR_FAIL))};
+    p.barrier = "hl_barrier(hl_self)";
+    IR_WALK (f, stmt, body)
+        if (l->gpu && stmt->kind == IR_PARALLEL && ir_contains(f, stmt->body, IR_KIND(IR_FAIL)))
+            p.barrier = "hl_one_barrier(hl_self)";
     f->body = (ir_list){0};
     make_cells(&p, &f->body, body);
     p.abandon = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK});
     p.end = ir_append(f, &p.abandon->body, (ir_stmt){.kind = IR_BLOCK, .body = body});
     lower_list(&p, &p.end->body, (context){.on_fault = p.end});
     if (l->gpu && !l->code->first_block_answers)
-        ir_effect(f, &p.abandon->body, NULL, ir_named(f, "hl_barrier(hl_self)"), p.end->place);
+        ir_effect(f, &p.abandon->body, NULL, ir_named(f, p.barrier), p.end->place);
     l->code->faults = p.faults.at;
     l->code->fault_count = p.faults.count;
 }

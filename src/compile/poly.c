@@ -283,8 +283,11 @@ const ir_expr *ir_poly_expr(ir_function *f, const ir_poly *p, const ir_expr **sa
     return sum;
 }
 
-static bool has_atom_past_i64(const ir_poly *p)
+static bool may_pass_i64(const ir_poly *p)
 {
+    for (int t = 0; t < p->count; t++)
+        if (fabs((double)p->terms[t].factor) > 0x1p62)
+            return true;
     for (int t = 0; t < p->count; t++)
         for (int a = 0; a < IR_MOST_DEGREE && p->terms[t].atoms[a]; a++)
             if (p->terms[t].atoms[a]->greatest > INT64_MAX)
@@ -296,7 +299,7 @@ const ir_expr *ir_poly_clamped(ir_function *f, const ir_poly *p)
 {
     const int64_t far = INT64_C(1) << 62;
     const ir_expr *value = ir_poly_expr(f, p, NULL), *estimate = ir_real(f, IR_F64, 0);
-    if (!has_atom_past_i64(p))
+    if (!may_pass_i64(p))
         return value;
     for (int t = 0; t < p->count; t++) {
         const ir_expr *product = ir_real(f, IR_F64, (double)p->terms[t].factor);

@@ -82,7 +82,9 @@ TEST(without_checks_a_short_bare_pointer_is_still_refused)
     hl_kernel *kernel = open_with("void clear(int n, int *y) { for (int i = 0; i < n; i++) y[i] = 0; }",
                                   (hl_options){.no_checks = true});
     int y[2];
-    assert_refused(kernel, "'y', which has 2 elements and needs 3", hl_int(3), INTS(y));
+    const hl_arg args[] = {hl_int(3), INTS(y)};
+    assert_int_equal(hl_kernel_call(kernel, args, 2, NULL), HL_ERROR_CHECK);
+    assert_non_null(strstr(hl_last_error(), "'y', which has 2 elements and needs 3"));
     hl_kernel_close(kernel);
 }
 

@@ -91,6 +91,13 @@ template <int LANES> HL_FUNCTION void hl_sync_lanes()
         __barrier_sync_count(1 + (hl_u32)HL_BLOCK_THREAD / LANES, LANES);
 }
 
+/* For code in which a thread that faults goes to the last barrier while its warp waits at another. A warp's threads
+ * must meet at one instruction. */
+static __device__ __attribute__((noinline, unused)) int hl_one_barrier(hl_member *hl_self)
+{
+    return hl_barrier(hl_self);
+}
+
 /* ---- Reductions ---- */
 
 #define HL_DEFINE_COMBINER(name, result)                             \
