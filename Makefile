@@ -4,7 +4,7 @@
 #   make demo      the latency of every route for a real example
 #   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
 #   make test      the tests
-#   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some
+#   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench-large times large payloads
 #   make lint      the formatters and linters
 
 BUILD ?= build
@@ -17,7 +17,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large lint clean
 
 all:
 	@scripts/install-packages build
@@ -41,6 +41,9 @@ benchmarks: all
 
 bench: benchmarks
 	"$$(scripts/find-python)" bench/latency.py --build $(BUILD) --json $(BUILD)/latency.json $(ROWS)
+
+bench-large: benchmarks
+	"$$(scripts/find-python)" bench/large.py --build $(BUILD) --json $(BUILD)/large.json $(ROWS)
 
 example: benchmarks
 	"$$(scripts/find-python)" bench/compare.py --build $(BUILD) examples/$(NAME).c
