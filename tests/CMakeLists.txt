@@ -13,6 +13,17 @@ function(hotloop_test name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT}" TIMEOUT 900)
 endfunction()
 
+# Built only by name, with clang: the listed sources get libFuzzer's instrumentation.
+function(hotloop_fuzzer name include_folder)
+    if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+        add_executable(${name} EXCLUDE_FROM_ALL ${name}.c ${ARGN})
+        target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/${include_folder})
+        target_compile_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
+        target_link_libraries(${name} PRIVATE hotloop_static m)
+    endif()
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
     get_filename_component(folder ${suite} DIRECTORY)

@@ -29,6 +29,12 @@ hl_status hl_array_measure(const hl_unit *unit, int slot, const hl_shape *shape,
 /* Evaluates one dimension, and refuses a negative or overflowing one. */
 hl_status hl_array_dimension(const hl_unit *unit, int slot, int axis, const hl_value *values, size_t *extent);
 
+/* Whether they overlap, or one starts where the other ends. */
+static inline bool hl_arrays_touch(const hl_value *a, const hl_value *b)
+{
+    return a->bits <= b->bits + b->bytes && b->bits <= a->bits + a->bytes;
+}
+
 /* Whether `e` reads the number or the size in `slot`. */
 bool hl_expression_reads(const ir_expr *e, int slot);
 

@@ -136,11 +136,7 @@ static hl_status compare_routes(hl_kernel *kernel, hl_variant *variant, hl_trial
 
 hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
 {
-    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
-        hl_report_set(&kernel->reports[route].declined, NULL);
-        hl_report_set(&kernel->reports[route].shape, NULL);
-        kernel->reports[route].median_us = 0;
-    }
+    hl_reports_clear(kernel);
     const hl_options *options = &kernel->source->options;
     if (options->route != HL_ROUTE_AUTO)
         return start(kernel, variant, options->route, &variant->runner);

@@ -13,6 +13,15 @@ void hl_report_set(const char **field, const char *text)
     *field = text ? strdup(text) : NULL;
 }
 
+void hl_reports_clear(hl_kernel *kernel)
+{
+    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
+        hl_report_set(&kernel->reports[route].declined, NULL);
+        hl_report_set(&kernel->reports[route].shape, NULL);
+        kernel->reports[route].median_us = 0;
+    }
+}
+
 static void list_arrays(hl_kernel *kernel, bool bound)
 {
     for (int slot = 0; slot < kernel->param_count; slot++)
@@ -46,10 +55,7 @@ void hl_kernel_close(hl_kernel *kernel)
         hl_binding_release(kernel->operands[slot].binding);
         free(kernel->operands[slot].element);
     }
-    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
-        hl_report_set(&kernel->reports[route].declined, NULL);
-        hl_report_set(&kernel->reports[route].shape, NULL);
-    }
+    hl_reports_clear(kernel);
     free(kernel->operands);
     free(kernel->given);
     free(kernel->assumptions);

@@ -95,5 +95,6 @@ hl_status hl_kernel_bind_globals(hl_kernel *kernel);
 
 /* Copies `text` over a string of a report; NULL clears it. */
 void hl_report_set(const char **field, const char *text);
+void hl_reports_clear(hl_kernel *kernel);
 
 #endif

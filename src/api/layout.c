@@ -120,11 +120,6 @@ static void assume_nulls(hl_kernel *kernel)
 
 /* ---- Overlap ---- */
 
-static inline bool touch(const hl_value *a, const hl_value *b)
-{
-    return a->bits <= b->bits + b->bytes && b->bits <= a->bits + a->bytes;
-}
-
 /* Of two arrays that touch. The end of one may be compared with the start of the next, as in `p != end`. */
 static bool conflict(const hl_kernel *kernel, const hl_program *program, int first, int second)
 {
@@ -156,7 +151,8 @@ static inline bool find_conflicts(hl_kernel *kernel, const hl_program *program, 
     for (int i = 1; i < kernel->unbound_array_count; i++)
         for (int j = 0; j < i; j++) {
             const int first = kernel->arrays[j], second = kernel->arrays[i];
-            if (touch(&kernel->values[first], &kernel->values[second]) && conflict(kernel, program, first, second)) {
+            if (hl_arrays_touch(&kernel->values[first], &kernel->values[second]) &&
+                conflict(kernel, program, first, second)) {
                 found = true;
                 if (assume)
                     join(kernel, first, second);
@@ -299,7 +295,7 @@ bool hl_layout_move(hl_kernel *kernel)
             return false;
         values[slot] = moved;
         for (int j = 0; j < i; j++)
-            if (touch(&values[arrays[j]], &moved) && plain->program &&
+            if (hl_arrays_touch(&values[arrays[j]], &moved) && plain->program &&
                 conflict(kernel, plain->program, arrays[j], slot))
                 return false;
     }

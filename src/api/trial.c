@@ -73,7 +73,7 @@ static bool can_be_copied(const hl_kernel *kernel, const hl_variant *variant)
     for (int i = 0; !variant->program && i < kernel->unbound_array_count; i++)
         for (int j = 0; j < i; j++) {
             const hl_value *a = &kernel->values[kernel->arrays[i]], *b = &kernel->values[kernel->arrays[j]];
-            if (a->data && a->bits <= b->bits + b->bytes && b->bits <= a->bits + a->bytes)
+            if (a->data && hl_arrays_touch(a, b))
                 return false;
         }
     return true;

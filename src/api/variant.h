@@ -42,11 +42,6 @@ static inline size_t hl_most_slots(const hl_kernel *kernel)
     return 3 * (size_t)kernel->param_count;
 }
 
-static inline bool hl_writes(hl_direction direction)
-{
-    return direction == HL_OUT || direction == HL_INOUT;
-}
-
 static inline bool hl_variant_has_memory(const hl_kernel *kernel, const hl_variant *variant, int slot)
 {
     return variant->program ? variant->program->slots[slot].in_memory : kernel->params[slot].in_memory;

@@ -59,8 +59,7 @@ void ir_lower_locks(ir_lowering *l)
     ir_set_add(f->heap, &ir_notes_of(f, ir_store(f, &start, lock, ir_int(f, IR_U32, 0), place))->targets,
                lock->object->id);
     lower_locks(f, &f->body, lock, false);
-    ir_splice(&start, f->body);
-    f->body = start;
+    ir_prepend(&f->body, start);
 }
 
 static ir_type bits_type(ir_type type)

@@ -298,6 +298,5 @@ void ir_add_checks(const ir_ranges *ranges)
             ir_var *var = k ? c.locals[i].bytes : c.locals[i].start;
             ir_append(f, &start, (ir_stmt){.kind = IR_DECLARE, .var = var, .value = ir_int(f, var->type, 0)});
         }
-    ir_splice(&start, f->body);
-    f->body = start;
+    ir_prepend(&f->body, start);
 }

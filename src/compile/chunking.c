@@ -80,23 +80,14 @@ static bool find_read(candidate *c, const ir_object *object, const ir_accesses *
     return true;
 }
 
-static ir_accesses accesses_to(ir_function *f, ir_list list, const ir_object *object)
-{
-    ir_accesses all = {0};
-    IR_WALK (f, stmt, list)
-        if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, object->id))
-            HL_PUSH(f->heap, all, stmt);
-    return all;
-}
-
 static bool find_stream(candidate *c, const ir_object *object, const ir_set *reduced, hl_stream *stream)
 {
     enum { MOST_ACCESSES = 64 };
     const hl_slot *slot = &c->ranges->program->slots[object->slot];
-    const ir_accesses inside = accesses_to(c->f, c->loop->body, object);
+    const ir_accesses inside = ir_accesses_to(c->f, c->loop->body, object);
     if (slot->bound || inside.count == 0)
         return false;
-    if (accesses_to(c->f, c->f->body, object).count > inside.count)
+    if (ir_accesses_to(c->f, c->f->body, object).count > inside.count)
         return refuse(c, c->loop, object, "is also used outside this loop");
     bool plain = !slot->compared && !ir_set_has(reduced, object->id) && inside.count <= MOST_ACCESSES;
     for (size_t i = 0; i < inside.count; i++)

@@ -4,6 +4,15 @@
 
 enum { MOST_PROVED_ACCESSES = 64 };
 
+ir_accesses ir_accesses_to(ir_function *f, ir_list list, const ir_object *object)
+{
+    ir_accesses all = {0};
+    IR_WALK (f, stmt, list)
+        if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, object->id))
+            HL_PUSH(f->heap, all, stmt);
+    return all;
+}
+
 bool ir_find_window(ir_function *f, const ir_span *span, const ir_accesses *all, ir_window *found)
 {
     const ir_symbol *first = &all->at[0]->notes->site->value;
@@ -196,10 +205,7 @@ static bool study_accesses(const setting *around, ir_stmt *loop)
         const ir_object *object = f->objects.at[id];
         if (ir_set_has(&effects.allocated, id) || (!overlap && !notes->independent))
             continue;
-        ir_accesses all = {0};
-        IR_WALK (f, stmt, loop->body)
-            if (ir_accessed(stmt) && ir_set_has(&stmt->notes->targets, id))
-                HL_PUSH(f->heap, all, stmt);
+        const ir_accesses all = ir_accesses_to(f, loop->body, object);
         if (!all.count || (!overlap && pragma_covers(around, loop, id, &all)) ||
             ir_find_window(f, notes->span, &all, &(ir_window){0}) || go_round_ring(f, notes->span, &all))
             continue;

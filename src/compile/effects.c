@@ -45,6 +45,16 @@ bool ir_assigns_outside(const ir_effects *effects, int var)
     return ir_set_has(&effects->assigned, var) && !ir_set_has(&effects->declared, var);
 }
 
+ir_list ir_save_assigned(ir_function *f, ir_list *list, ir_list trial, ir_place place)
+{
+    const ir_effects effects = ir_effects_of(f, trial);
+    ir_list restore = {0};
+    IR_MEMBERS (id, effects.assigned)
+        if (ir_assigns_outside(&effects, id))
+            ir_assign(f, &restore, f->vars.at[id], ir_hold(f, list, ir_use(f, f->vars.at[id]), place), place);
+    return restore;
+}
+
 bool ir_writes_outside(const ir_effects *effects)
 {
     IR_MEMBERS (object, effects->written)
@@ -113,6 +123,21 @@ const ir_reduction *ir_reduction_of(const ir_reduction *reductions, const ir_var
     while (reductions && reductions->var != var)
         reductions = reductions->next;
     return reductions;
+}
+
+int ir_count_reductions(const ir_reduction *reductions)
+{
+    int count = 0;
+    for (; reductions; reductions = reductions->next)
+        count++;
+    return count;
+}
+
+bool ir_reduces_memory(const ir_reduction *reductions)
+{
+    while (reductions && !reductions->count)
+        reductions = reductions->next;
+    return reductions != NULL;
 }
 
 /* Follows one value of one variable forwards, until it is read or nothing new is reached. */

@@ -19,6 +19,9 @@ void ir_add_uses(ir_function *f, ir_effects *effects, const ir_expr *e);
 bool ir_assigns_outside(const ir_effects *effects, int var);
 bool ir_writes_outside(const ir_effects *effects);
 
+/* Adds to `list` copies of the outside variables that `trial` assigns, and returns the code that puts them back. */
+ir_list ir_save_assigned(ir_function *f, ir_list *list, ir_list trial, ir_place place);
+
 /* Whether the value of `e` is the same wherever in the statements it is computed, memory aside. */
 bool ir_is_invariant(const ir_effects *effects, const ir_expr *e);
 
@@ -36,5 +39,7 @@ void ir_count_uses(ir_function *f, ir_list list, int *counts, int times);
 int *ir_use_counts(ir_function *f); /* for the whole function */
 
 const ir_reduction *ir_reduction_of(const ir_reduction *reductions, const ir_var *var);
+int ir_count_reductions(const ir_reduction *reductions);
+bool ir_reduces_memory(const ir_reduction *reductions);
 
 #endif

@@ -98,8 +98,7 @@ void ir_enclose_mirrors(ir_lowering *l)
             copy_mirror(l, &results, object, false);
     }
     ir_effect(f, arrives ? &start : fresh, NULL, wait, nowhere);
-    ir_splice(&start, f->body);
-    f->body = start;
+    ir_prepend(&f->body, start);
 
     ir_effect(f, &f->body, NULL, wait, nowhere);
     ir_list *first_thread = &ir_if(f, &f->body, ir_is_zero(f, ir_named(f, "(int)HL_BLOCK_THREAD")), nowhere)->body;

@@ -112,8 +112,7 @@ static void study_loop(const student *s, ir_stmt *loop, const ir_reduction *inhe
                      effects.kinds & IR_KIND(IR_CRITICAL) ? "use a reduction clause or atomic instead" : NULL);
     if (ir_escapes(f, loop->body))
         ir_hold_back(notes, "it may be left early", NULL);
-    for (const ir_reduction *r = loop->reductions; r; r = r->next)
-        notes->independent &= !r->count;
+    notes->independent &= !ir_reduces_memory(loop->reductions);
 
     ir_count_uses(f, ir_only(loop), s->uses, -1);
     ir_set_add(f->heap, &effects.assigned, loop->var->id);

@@ -85,8 +85,7 @@ static void close_loop(ir_function *f, ir_list *list, ir_stmt *loop, ir_list *af
         ir_rename(f, loop->body, var, ir_declare(f, &start, advanced(f, var, update->value, done), loop->place));
         ir_set_add(f->heap, &effects.declared, update->var->id); /* its new name is no more invariant than the old */
     }
-    ir_splice(&start, loop->body);
-    loop->body = start;
+    ir_prepend(&loop->body, start);
 }
 
 static void close_in(ir_function *f, ir_list *list)

@@ -96,14 +96,6 @@ static bool find_run(const planner *p, unit *u, int object)
     return true;
 }
 
-static int count_reductions(const ir_stmt *share)
-{
-    int count = 0;
-    for (const ir_reduction *r = share->reductions; r; r = r->next)
-        count++;
-    return count;
-}
-
 /* A construct that can fault does neither: blocks would wait for what it left unwritten, or come to disagree. */
 static void study_unit(planner *p, ir_stmt *stmt)
 {
@@ -119,8 +111,8 @@ static void study_unit(planner *p, ir_stmt *stmt)
         u.loop = inner->shared ? inner : u.loop;
     u.repeatable = plain && (stmt->kind == IR_SINGLE ||
                              ir_sample_operations(stmt->body, p->l->target->sample) <= REPEATED_OPERATIONS);
-    u.exchangeable =
-        plain && !u.repeatable && !stmt->notes->tile_limit && u.loop && count_reductions(stmt) <= MOST_REDUCTIONS;
+    u.exchangeable = plain && !u.repeatable && !stmt->notes->tile_limit && u.loop &&
+                     ir_count_reductions(stmt->reductions) <= MOST_REDUCTIONS;
     int64_t bytes = 0;
     IR_MEMBERS (id, u.written)
         u.exchangeable = u.exchangeable && p->sizes[id] && find_run(p, &u, id);
@@ -221,7 +213,7 @@ static void make_exchange(ir_lowering *l, const unit *u)
         publish_window(l, u, run);
         HL_PUSH(f->heap, exchange->runs, (ir_run){run->first, run->bytes});
     }
-    const int64_t bytes = INT64_C(8) * l->target->blocks * count_reductions(u->stmt);
+    const int64_t bytes = INT64_C(8) * l->target->blocks * ir_count_reductions(u->stmt->reductions);
     const int64_t trips = u->runs.count ? u->runs.at[0].bytes / u->runs.at[0].window_bytes : 0;
     exchange->roll_call = !bytes && trips <= (int64_t)(l->target->blocks - 1) * ir_tiles_together(u->stmt->notes);
     if (bytes) {

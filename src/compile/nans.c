@@ -86,8 +86,7 @@ static void drop_recoveries(ir_function *f, ir_list *list, ir_var *sum)
         }
         drop_recoveries(f, &stmt->body, own);
         drop_recoveries(f, &stmt->otherwise, sum);
-        ir_splice(&start, stmt->body);
-        stmt->body = start;
+        ir_prepend(&stmt->body, start);
         if (own != sum)
             add_to(f, &stmt->body, sum, ir_use(f, own), stmt->place);
         ir_link(list, stmt);
@@ -98,11 +97,7 @@ static void drop_recoveries(ir_function *f, ir_list *list, ir_var *sum)
 static ir_stmt *try_first(ir_function *f, ir_list *list, ir_list trial, bool keep_results)
 {
     const ir_place place = trial.first->place;
-    const ir_effects effects = ir_effects_of(f, trial);
-    ir_list restore = {0};
-    IR_MEMBERS (id, effects.assigned)
-        if (ir_assigns_outside(&effects, id))
-            ir_assign(f, &restore, f->vars.at[id], ir_hold(f, list, ir_use(f, f->vars.at[id]), place), place);
+    const ir_list restore = ir_save_assigned(f, list, trial, place);
     ir_var *sum = ir_declare(f, list, ir_real(f, tested_value(first_recovery(f, trial))->type, 0), place);
     drop_recoveries(f, &trial, sum);
     ir_splice(list, trial);
@@ -137,16 +132,16 @@ static ir_stmt *as_rare(ir_function *f, ir_stmt *loop)
 static void skip_in(ir_function *f, ir_list *list)
 {
     IR_TAKE (stmt, list) {
-        const bool applies = stmt->kind == IR_FOR && first_recovery(f, stmt->body);
+        const bool applies =
+            stmt->kind == IR_FOR && first_recovery(f, stmt->body) && floats_steer_nothing(f, ir_only(stmt));
         const ir_effects effects = applies ? ir_effects_of(f, ir_only(stmt)) : (ir_effects){0};
         const unsigned repeatable = PURE | IR_KIND(IR_FOR) | IR_KIND(IR_STORE) | IR_KIND(IR_BLOCK);
-        if (applies && !(effects.kinds & ~repeatable) && !ir_set_meets(&effects.read, &effects.written) &&
-            floats_steer_nothing(f, ir_only(stmt))) {
+        if (applies && !(effects.kinds & ~repeatable) && !ir_set_meets(&effects.read, &effects.written)) {
             ir_stmt *failed = try_first(f, list, ir_clone(f, ir_only(stmt)), true);
             ir_link(&failed->body, as_rare(f, stmt));
             continue;
         }
-        const ir_list probe = applies && floats_steer_nothing(f, ir_only(stmt)) ? probe_of(f, stmt) : (ir_list){0};
+        const ir_list probe = applies ? probe_of(f, stmt) : (ir_list){0};
         if (probe.first) {
             ir_stmt *failed = try_first(f, list, probe, false);
             failed->otherwise = ir_clone(f, ir_only(stmt));

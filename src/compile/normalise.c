@@ -163,6 +163,5 @@ void ir_read_parameters_once(hl_program *program)
     ir_function *f = program->function;
     early_reader r = {program, ir_effects_of(f, f->body).written};
     read_early_in(&r, &f->body);
-    ir_splice(&r.start, f->body);
-    f->body = r.start;
+    ir_prepend(&f->body, r.start);
 }

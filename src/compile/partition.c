@@ -330,9 +330,7 @@ static void make_cells(partitioner *p, ir_list *list, ir_list body)
 {
     ir_function *f = p->f;
     IR_WALK (f, stmt, body) {
-        int count = 0;
-        for (const ir_reduction *r = stmt->kind == IR_FOR ? NULL : stmt->reductions; r; r = r->next)
-            count++;
+        const int count = stmt->kind == IR_FOR ? 0 : ir_count_reductions(stmt->reductions);
         if (count > p->most_reduced && !(stmt->notes && stmt->notes->among_lanes))
             p->most_reduced = count;
     }

@@ -39,6 +39,11 @@ typedef struct hl_slot {
     int extremes;
 } hl_slot;
 
+static inline bool hl_writes(hl_direction direction)
+{
+    return direction == HL_OUT || direction == HL_INOUT;
+}
+
 /* How far one access goes. */
 typedef struct ir_reach {
     const ir_expr *bytes;

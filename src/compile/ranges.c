@@ -45,8 +45,7 @@ static bool survey_inside(surveyor *s, ir_list *list, ir_list start)
 {
     ir_list *outer = s->scope.list;
     const bool falls_through = survey_list(s, list);
-    ir_splice(&start, *list);
-    *list = start;
+    ir_prepend(list, start);
     s->scope.list = outer;
     return falls_through;
 }

@@ -41,6 +41,7 @@ void ir_study_memory(const ir_ranges *ranges);
 void ir_hold_back(ir_notes *notes, const char *limit, const char *fix); /* not independent; keeps the first reason */
 
 typedef HL_LIST(const ir_stmt *) ir_accesses;
+ir_accesses ir_accesses_to(ir_function *f, ir_list list, const ir_object *object);
 
 /* The bytes from `start` + `stride` * the loop's counter, as many as the stride. */
 typedef struct ir_window {

@@ -131,13 +131,6 @@ static bool divides_old_value(const ir_expr *e, const ir_var *old)
     return (e->op == IR_DIV || e->op == IR_REM) && ir_may_fault(e) && ir_mentions(e, old);
 }
 
-static bool reduces_memory(const ir_reduction *r)
-{
-    while (r && !r->count)
-        r = r->next;
-    return r != NULL;
-}
-
 static void add_assigned_outside_loops(ir_function *f, const ir_region *r, ir_list list, ir_set *shared)
 {
     IR_EACH (stmt, list) {
@@ -166,7 +159,7 @@ static void examine_threads(const hl_program *program, ir_region *r)
     ir_function *f = program->function;
     int64_t wanted;
     IR_WALK (f, stmt, ir_only(r->stmt))
-        if (reduces_memory(stmt->reductions) && (stmt->shared || stmt == r->stmt))
+        if (ir_reduces_memory(stmt->reductions) && (stmt->shared || stmt == r->stmt))
             r->obstacle = "it reduces an array or a global while its threads keep values of their own";
     IR_MEMBERS (id, r->effects.written)
         if (ir_is_overlap(program, id))
@@ -201,7 +194,7 @@ ir_region *ir_examine_region(const hl_program *program, ir_stmt *construct)
     r->keeps_threads = r->keeps_threads || (r->loops.count && tells_threads_apart(f, r, r->stmt->body));
 
     /* A private copy of an array can only stand in for addresses that are formed inside a loop. */
-    int *uses = reduces_memory(r->stmt->reductions) ? HL_NEW(f->heap, int, f->vars.count) : NULL;
+    int *uses = ir_reduces_memory(r->stmt->reductions) ? HL_NEW(f->heap, int, f->vars.count) : NULL;
     for (size_t i = 0; uses && i <= r->loops.count; i++)
         ir_count_uses(f, i ? r->loops.at[i - 1].stmt->body : r->stmt->body, uses, i ? -1 : 1);
     for (const ir_reduction *reduction = r->stmt->reductions; uses && reduction; reduction = reduction->next)

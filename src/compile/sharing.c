@@ -62,8 +62,7 @@ static bool move_into_its_loop(const ir_region *r, ir_stmt *allocation)
             continue;
         ir_list body = {0};
         ir_link(&body, allocation);
-        ir_splice(&body, r->loops.at[i].stmt->body);
-        r->loops.at[i].stmt->body = body;
+        ir_prepend(&r->loops.at[i].stmt->body, body);
         return true;
     }
     return false;

@@ -72,11 +72,7 @@ static void add_strip(void *context, ir_list *list, const ir_expr *first, const 
         add_copy(s, list, first, count, 1);
         return;
     }
-    const ir_effects effects = ir_effects_of(f, s->loop->body);
-    ir_list again = {0};
-    IR_MEMBERS (id, effects.assigned)
-        if (ir_assigns_outside(&effects, id))
-            ir_assign(f, &again, f->vars.at[id], ir_hold(f, list, ir_use(f, f->vars.at[id]), place), place);
+    ir_list again = ir_save_assigned(f, list, s->loop->body, place);
     s->ordinary = ir_declare(f, list, ir_int(f, IR_I32, 1), place);
     remove_branches(s, &add_copy(s, list, first, count, STRIP)->body);
     add_copy(s, &again, first, count, 1);

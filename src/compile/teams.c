@@ -54,9 +54,8 @@ static bool is_fixed_team(ir_function *f, const ir_stmt *region)
     if (!region->address || !ir_as_int(region->address, &threads) || threads < 2 || threads > IR_LARGEST_VISIBLE_TEAM ||
         region->value || region->text)
         return false;
-    for (const ir_reduction *r = region->reductions; r; r = r->next)
-        if (r->count)
-            return false;
+    if (ir_reduces_memory(region->reductions))
+        return false;
     IR_WALK (f, stmt, region->body)
         if (stmt->shared || stmt->kind == IR_BARRIER || stmt->kind == IR_SINGLE)
             return false;

@@ -48,6 +48,12 @@ void ir_splice(ir_list *list, ir_list more)
     list->last = more.last;
 }
 
+void ir_prepend(ir_list *list, ir_list more)
+{
+    ir_splice(&more, *list);
+    *list = more;
+}
+
 /* The originals are only read, because other threads may be copying them too. */
 typedef struct copied {
     const ir_stmt *original;

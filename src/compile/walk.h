@@ -30,6 +30,7 @@ ir_list ir_only(ir_stmt *stmt);
 
 ir_stmt *ir_link(ir_list *list, ir_stmt *stmt);
 void ir_splice(ir_list *list, ir_list more);
+void ir_prepend(ir_list *list, ir_list more);
 
 /* Copies keep the variables and objects of the original. */
 ir_list ir_clone(ir_function *f, ir_list list);

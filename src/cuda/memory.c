@@ -78,7 +78,7 @@ static hl_status share_copy(hl_binding *binding, cu_stream stream, cu_pointer *c
 
 hl_status hl_placed_open(const hl_slot *slot, hl_binding *binding, cu_stream stream, hl_placed *placed)
 {
-    *placed = (hl_placed){.binding = binding, .is_state = slot->direction == HL_OUT || slot->direction == HL_INOUT};
+    *placed = (hl_placed){.binding = binding, .is_state = hl_writes(slot->direction)};
     return (placed->is_state ? copy_to_device(binding, stream, &placed->memory)
                              : share_copy(binding, stream, &placed->memory));
 }

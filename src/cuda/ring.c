@@ -150,12 +150,8 @@ static window chunk_window(const hl_ring *ring, uint64_t parcel, int number)
     const hl_parcel trips = trips_of(ring, parcel);
     const hl_span span = hl_cut_window(stride, (int64_t)trips.first, (int64_t)trips.trips, flow->bytes);
     const size_t at = stride->at + span.offset % 16;
-    return (window){flow,
-                    span,
-                    at,
-                    at,
-                    span.bytes && stream->direction != HL_OUT,
-                    span.bytes && (stream->direction == HL_OUT || stream->direction == HL_INOUT)};
+    return (window){
+        flow, span, at, at, span.bytes && stream->direction != HL_OUT, span.bytes && hl_writes(stream->direction)};
 }
 
 static window frame_window(const hl_ring *ring, uint64_t parcel)

@@ -7,12 +7,5 @@ add_test(NAME front_kernels COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR
     ${CMAKE_CURRENT_SOURCE_DIR}/kernels --hotloop ${PROJECT_BINARY_DIR}/hotloop --routes serial,threads --no-fallback)
 set_tests_properties(front_kernels PROPERTIES ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT}" TIMEOUT 900)
 
-# Built only by name, with clang: the front end's own sources get libFuzzer's instrumentation.
-if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
-    file(GLOB front_end ${PROJECT_SOURCE_DIR}/src/compile/front/*.c)
-    add_executable(fuzz_front EXCLUDE_FROM_ALL fuzz_front.c ${front_end})
-    target_include_directories(fuzz_front PRIVATE ${PROJECT_SOURCE_DIR}/src)
-    target_compile_options(fuzz_front PRIVATE -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-    target_link_options(fuzz_front PRIVATE -fsanitize=fuzzer,address,undefined)
-    target_link_libraries(fuzz_front PRIVATE hotloop_static m)
-endif()
+file(GLOB front_end ${PROJECT_SOURCE_DIR}/src/compile/front/*.c)
+hotloop_fuzzer(fuzz_front src ${front_end})
