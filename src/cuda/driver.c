@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 /* Volta brought the memory model and the independent threads that the kernel relies on. */
 enum { OLDEST_ARCHITECTURE = 70 };
@@ -63,6 +64,8 @@ static hl_status start(void)
     HL_TRY(hl_cuda_check(hl_cuda.cuInit(0), "looking for a GPU"));
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&device, 0), "looking for a GPU"));
     HL_TRY(describe(device));
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    hl_cuda.launches_wait = blocking && strtol(blocking, NULL, 10) != 0;
     HL_TRY(load("NVRTC, the CUDA toolkit's compiler library,", nvrtc_files, nvrtc_symbols, HL_COUNT(nvrtc_symbols)));
     if (hl_cuda.nvrtcVersion(&hl_cuda.nvrtc_major, &hl_cuda.nvrtc_minor))
         return hl_fail(HL_ERROR_ROUTE, "NVRTC does not give its version");

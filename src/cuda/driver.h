@@ -106,7 +106,8 @@ typedef struct hl_gpu {
     cu_context context;
     int architecture; /* 90 for sm_90 */
     int multiprocessors;
-    int shared_bytes; /* the most that one block may have */
+    int shared_bytes;   /* the most that one block may have */
+    bool launches_wait; /* for the kernel's end, so that the host cannot feed it */
     int nvrtc_major, nvrtc_minor;
 } hl_gpu;
 

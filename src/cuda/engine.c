@@ -161,9 +161,10 @@ static hl_status abandon_on_failure(hl_engine *engine, hl_status status)
     if (status == HL_OK)
         return status;
     engine->broken = true;
+    if (engine->by_ring)
+        hl_ring_cancel(&engine->ring);
     hl_lease_rest(&engine->lease);
     if (engine->by_ring) {
-        hl_ring_cancel(&engine->ring);
         /* Until it ends, the kernel may be writing to the caller's pinned arrays. */
         if (hl_cuda.cuCtxPushCurrent(hl_cuda.context) == CU_SUCCESS) {
             hl_cuda.cuStreamSynchronize(engine->lease.stream);
@@ -205,6 +206,9 @@ hl_status hl_engine_submit(hl_engine *engine, const hl_value *values)
     const uint64_t reply_bytes = engine->downloads ? 0 : engine->size.reply;
     engine->header[0] = HL_OUTLINE(request_bytes, reply_bytes ? reply_at(engine) : 0, reply_bytes);
 
+    /* Once a resident kernel has seen the request it waits for this thread, which must then stay out of the driver. */
+    if (engine->by_ring && engine->lease.has_keeper)
+        HL_TRY(hl_lease_serve(&engine->lease));
     hl_mailbox_begin(&engine->mailbox, request_bytes, reply_bytes);
     hl_mailbox_put(&engine->mailbox, engine->header, layout->header_bytes);
     for (int i = 0; i < layout->first_out; i++)

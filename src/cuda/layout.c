@@ -311,7 +311,7 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
     HL_TRY(hl_code_generate(goal->program, &layout->target, &layout->code));
     layout->target.sample = NULL;
     layout->arena_bytes = layout->code->arena_bytes;
-    const bool has_ring = needs_ring(layout, goal);
+    const bool has_ring = goal->may_have_ring && needs_ring(layout, goal);
     assign_header_words(layout, has_ring);
 
     hl_extent sample, largest;

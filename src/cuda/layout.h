@@ -62,7 +62,7 @@ typedef struct hl_layout_goal {
     int max_blocks; /* 0 for a single thread */
     size_t max_shared_bytes;
     size_t staging_bytes; /* as in hl_options */
-    bool chunked, packed;
+    bool may_have_ring, chunked, packed;
 } hl_layout_goal;
 
 /* `layout` starts as zeros, and is to be freed even after a failure. */

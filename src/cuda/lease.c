@@ -57,10 +57,7 @@ static hl_status launch(hl_lease *lease)
 /* The driver is only bound to start a kernel for a host that asks after it. */
 static hl_status query(const hl_lease *lease)
 {
-    HL_TRY(hl_cuda_enter());
-    const cu_result result = hl_cuda.cuStreamQuery(lease->stream);
-    hl_cuda_leave();
-    return hl_cuda_check(result == CU_ERROR_NOT_READY ? CU_SUCCESS : result, "running the kernel");
+    return hl_cuda_check(hl_stream_failure(lease->stream), "running the kernel");
 }
 
 static hl_status renew(hl_lease *lease)
@@ -152,6 +149,7 @@ void hl_lease_close(hl_lease *lease)
     pthread_mutex_unlock(&residents_lock);
     if (listed && getpid() == residents_process)
         dismiss_keeper(lease);
+    hl_lookout_close(&lease->lookout);
     if (lease->stream)
         hl_cuda.cuStreamSynchronize(lease->stream);
     if (lease->replay)
@@ -240,7 +238,8 @@ hl_status hl_lease_tend(void *context, int64_t waited_ns)
         make_room(lease);
 
     if (waited_ns > (running ? LEASE_NS : QUERY_AFTER_NS))
-        HL_TRY(query(lease));
+        HL_TRY(lease->lookout.process ? hl_cuda_check(hl_lookout_ask(&lease->lookout), "running the kernel")
+                                      : query(lease));
     if (waited_ns > SLEEP_AFTER_NS)
         nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
     else if (waited_ns > YIELD_AFTER_NS)

@@ -2,7 +2,7 @@
 #ifndef HL_CUDA_LEASE_H
 #define HL_CUDA_LEASE_H
 
-#include "cuda/driver.h"
+#include "cuda/lookout.h"
 #include "cuda/prelude/protocol.h"
 
 #include <pthread.h>
@@ -20,6 +20,7 @@ typedef struct hl_lease {
     cu_stream stream;
     hl_launch *launch;
     hl_signals *signals;
+    hl_lookout lookout; /* open if the kernel may wait for the host in the middle of a call */
 
     cu_replay replay; /* the launch as a graph, which starts sooner */
     uint64_t launched;

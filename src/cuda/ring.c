@@ -55,6 +55,7 @@ hl_status hl_ring_open(hl_ring *ring, const hl_layout *layout, hl_lease *lease, 
         memset(slot_at(ring, slot), 0, sizeof(hl_line));
     lease->launch->slots = lease->launch->notices + notice_bytes;
 
+    HL_TRY(hl_lookout_open(&lease->lookout, lease->stream));
     const hl_cores *machine = hl_cores_get();
     ring->most_threads = MIN(layout->slots, threads ? MIN(threads, machine->processors) : machine->cores);
     hl_pool_join(ring->most_threads);
@@ -359,7 +360,7 @@ static hl_status run(hl_ring *ring, uint64_t start, uint64_t end, bool serves)
 
 hl_status hl_ring_feed(hl_ring *ring)
 {
-    return run(ring, ring->uploads.start, ring->chunks.end, true);
+    return run(ring, ring->uploads.start, ring->chunks.end, !ring->lease->has_keeper);
 }
 
 hl_status hl_ring_collect(hl_ring *ring)

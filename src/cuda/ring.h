@@ -44,7 +44,8 @@ void hl_ring_close(hl_ring *ring);
 hl_status hl_ring_plan(hl_ring *ring, const hl_value *values, size_t upload_bytes, size_t download_bytes,
                        uint64_t *header);
 
-/* Has the kernel serve the request, and returns once it is through the uploads and the chunks, or has failed a check.
+/* Launches the kernel, unless it is resident, and returns once it is through the uploads and the chunks, or has failed
+ * a check.
  */
 hl_status hl_ring_feed(hl_ring *ring);
 

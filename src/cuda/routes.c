@@ -53,6 +53,7 @@ static hl_status replace_engine(instance *self, const hl_value *sample, const hl
         .max_blocks = self->route == HL_ROUTE_GPU_SERIAL ? 0 : hl_cuda.multiprocessors,
         .max_shared_bytes = (size_t)hl_cuda.shared_bytes,
         .staging_bytes = self->staging_bytes,
+        .may_have_ring = !hl_cuda.launches_wait,
         .chunked = is_chunked(self->route),
         .packed = self->route == HL_ROUTE_PACKED,
     };
@@ -111,6 +112,8 @@ static hl_status prepare(const hl_job *job, hl_route route, void **made)
     if (is_chunked(route) && job->program->chunking.declined)
         return hl_fail(HL_ERROR_ROUTE, "%s", job->program->chunking.declined);
     HL_TRY(hl_cuda_open());
+    if (is_chunked(route) && hl_cuda.launches_wait)
+        return hl_fail(HL_ERROR_ROUTE, "chunks cannot reach a running kernel while CUDA_LAUNCH_BLOCKING is set");
     instance *self = calloc(1, sizeof *self + (size_t)job->program->slot_count * sizeof *self->placed);
     if (!self)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");

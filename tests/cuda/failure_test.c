@@ -168,6 +168,28 @@ static void what_is_missing_is_named(void **state)
     in_child(hide_devices, (trial){route_of(state), "no device"});
 }
 
+static int block_launches(trial what)
+{
+    setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+    stepper model;
+    assert_ok(stepper_open(&model, what.route, 1));
+    assert_ok(stepper_step(&model, LONGEST_STEP));
+    assert_many_blocks(model.kernel);
+    assert_int_equal(hl_kernel_traffic(model.kernel).staging_bytes, 0);
+    hl_kernel_close(model.kernel);
+
+    assert_ok(stepper_open(&model, HL_ROUTE_PIPELINE, 1));
+    assert_status(stepper_prepare(&model, 100), HL_ERROR_ROUTE);
+    assert_error_mentions("CUDA_LAUNCH_BLOCKING");
+    hl_kernel_close(model.kernel);
+    return 0;
+}
+
+static void launches_that_block_do_without_the_ring(void **state)
+{
+    in_child(block_launches, (trial){route_of(state), "blocking launches"});
+}
+
 static int look_for_fake_driver(trial what)
 {
     (void)what;
@@ -193,6 +215,7 @@ int main(int argc, char **argv)
         TRIALS(what_is_missing_is_named, LAUNCH),
         TRIALS(a_crash_elsewhere_on_the_device_fails_calls_without_hanging, RESIDENT),
         TRIALS(a_crash_elsewhere_on_the_device_fails_calls_without_hanging, LAUNCH),
+        TRIALS(launches_that_block_do_without_the_ring, LAUNCH),
         TRIALS(each_driver_call_fails_in_turn, RESIDENT),
         TRIALS(each_driver_call_fails_in_turn, LAUNCH),
     };

@@ -1,6 +1,8 @@
 /* Large arrays on their way through the ring: as chunks of a loop, and as the frame of any other call. */
 #include "support.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { KIB = 1024, SMALL_RING = 64 * KIB, LONGEST = 100003, MARGIN = 5 };
@@ -217,6 +219,32 @@ static void a_failing_driver_ends_the_wait(void **state)
     fake->set_sticky_error(0);
 }
 
+static void *keep_freeing(void *done)
+{
+    for (void *buffer; !atomic_load((atomic_bool *)done) && hl_buffer_alloc(KIB, &buffer) == HL_OK; sleep_us(200))
+        hl_buffer_free(buffer);
+    return NULL;
+}
+
+/* Freeing waits for the kernel, which waits for the calling thread. */
+static void another_thread_may_free_memory_meanwhile(void **state)
+{
+    blender *self = blender_open(route_of(state), SMALL_RING);
+    assert_blends(self, LONGEST, 0xff);
+    atomic_bool done = false;
+    pthread_t neighbour;
+    assert_int_equal(pthread_create(&neighbour, NULL, keep_freeing, &done), 0);
+    bool right = true;
+    for (int call = 0; call < 3; call++) {
+        draw(self, LONGEST, 0xff);
+        right &= blend(self) == HL_OK && is_right(self);
+    }
+    done = true;
+    pthread_join(neighbour, NULL);
+    assert_true(right);
+    blender_close(self);
+}
+
 static void float_sums_repeat(void **state)
 {
     hl_kernel *kernel = open_on(route_of(state), "float total(int n, const float x[n])\n"
@@ -334,6 +362,8 @@ int main(void)
         ON_RING_ROUTES(a_failed_check_ends_the_call_and_not_the_next),
         ON_RING_ROUTES(submitted_calls_may_be_awaited_in_any_order),
         ON_RING_ROUTES(pinned_arrays_are_used_in_place),
+        ON_ROUTE(another_thread_may_free_memory_meanwhile, PIPELINE),
+        ON_GRID_ROUTES(another_thread_may_free_memory_meanwhile),
         ON_ROUTE(a_larger_call_gets_a_larger_grid, PIPELINE),
         ON_ROUTE(packing_follows_the_data, PACKED),
         ON_ROUTE(float_sums_repeat, PIPELINE),

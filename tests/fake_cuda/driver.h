@@ -11,6 +11,7 @@
 
 extern pthread_mutex_t driver_lock;
 extern fake_cuda_counts counts;
+extern int frees_waiting;
 
 typedef enum call_needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } call_needs;
 

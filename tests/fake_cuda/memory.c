@@ -16,6 +16,7 @@ typedef struct allocation {
 } allocation;
 
 static size_t bytes_in_use;
+int frees_waiting;
 
 static size_t round_up(size_t bytes, size_t unit)
 {
@@ -65,7 +66,9 @@ static bool is_poison(const char *from, const char *to)
 
 static CUresult release(object_kind kind, const char *start, CUresult entered)
 {
+    frees_waiting++;
     stream_wait(NULL);
+    frees_waiting--;
     allocation *memory = find(kind, start, 0);
     if (!memory || memory->start != start)
         return problem(CUDA_ERROR_INVALID_VALUE, "freeing %p, which is not a live allocation of that kind", start);

@@ -111,6 +111,9 @@ EXPORT CUresult cuStreamQuery(stream *queue)
 {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(object_is(queue, STREAM), CUDA_ERROR_INVALID_HANDLE);
+    /* Nothing promises that a real driver answers while another thread is freeing memory. */
+    if (frees_waiting)
+        stream_wait(NULL);
     return oldest_work(queue) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
