@@ -3,6 +3,7 @@
 
 #include "api/routes.h"
 #include "api/trial.h"
+#include "api/tune.h"
 
 #include <string.h>
 
@@ -138,8 +139,10 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
 {
     hl_reports_clear(kernel);
     const hl_options *options = &kernel->source->options;
-    if (options->route != HL_ROUTE_AUTO)
-        return start(kernel, variant, options->route, &variant->runner);
+    if (options->route != HL_ROUTE_AUTO) {
+        HL_TRY(start(kernel, variant, options->route, &variant->runner));
+        return can_be_timed(kernel, variant) ? hl_runner_tune(kernel, variant, &variant->runner) : HL_OK;
+    }
     if (options->reference || !can_be_timed(kernel, variant)) {
         if (kernel->former_route != HL_ROUTE_AUTO &&
             start(kernel, variant, kernel->former_route, &variant->runner) == HL_OK)
@@ -150,6 +153,8 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
     hl_trial *trial = hl_trial_create(kernel, variant);
     hl_status status = compare_routes(kernel, variant, trial);
     hl_trial_free(trial);
+    if (status == HL_OK)
+        status = hl_runner_tune(kernel, variant, &variant->runner);
     if (status == HL_OK && !variant->program) {
         /* The copy that was timed may have changed its globals. */
         const hl_route route = variant->runner.route;

@@ -124,6 +124,15 @@ static void examine(candidate *c)
         c->obstacle = at(f, c->loop, "the loop uses no array that is passed with each call");
 }
 
+/* A loop whose threads keep anything else of their own is never an IR_SHARE outside a region. */
+static bool suits_any_cut(const ir_stmt *share)
+{
+    for (const ir_reduction *r = share->reductions; r; r = r->next)
+        if (ir_is_float(r->type))
+            return false;
+    return true;
+}
+
 /* Of the loops that every call runs, takes the one with the most streams. */
 static void search(const ir_ranges *ranges, ir_list list, candidate *best)
 {
@@ -150,7 +159,7 @@ void ir_find_chunking(const ir_ranges *ranges, hl_chunking *chunking)
     search(ranges, f->body, &best);
     if (best.streams.count && ranges->program->max_team >= 1024) {
         *chunking = (hl_chunking){NULL, ir_poly_expr(f, best.loop->notes->span->trips, NULL), best.streams.at,
-                                  (int)best.streams.count};
+                                  (int)best.streams.count, suits_any_cut(best.share)};
         best.share->notes->chunked = true;
         return;
     }

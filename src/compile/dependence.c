@@ -126,7 +126,7 @@ static bool trails(ir_function *f, const ir_span *span, const ir_site *store, co
         (apart && apart->count == 0) || ir_poly_level(other->value.poly) <= span->level)
         return false;
     const ir_poly *gains = stride_of(f, apart, span), *stride = stride_of(f, store->value.poly, span);
-    if (!gains || gains->count > 0)
+    if (!apart || !gains || gains->count > 0)
         return true;
     ir_wide step, gap;
     const bool steady = ir_poly_is_constant(stride, &step);

@@ -73,6 +73,7 @@ typedef struct hl_chunking {
     const ir_expr *trips; /* may evaluate to less than 0 */
     hl_stream *streams;
     int stream_count;
+    bool any_cut; /* the results have the same bits whichever thread takes each iteration */
 } hl_chunking;
 
 typedef struct hl_program {

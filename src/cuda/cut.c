@@ -42,28 +42,29 @@ size_t hl_cut_element_bytes(const hl_program *program, int slot)
     return MIN(MAX(bytes, 1), sizeof(double));
 }
 
-size_t hl_cut_usual_bytes(const hl_program *program, size_t staging_bytes)
+size_t hl_cut_usual_bytes(const hl_program *program, hl_cutter cutter)
 {
-    const size_t bytes = MIN((size_t)CHUNK_BYTES, staging_bytes / USUAL_COPIES);
+    const size_t bytes = MIN((size_t)ldexp(CHUNK_BYTES, cutter.doublings), cutter.staging_bytes / USUAL_COPIES);
     const size_t padding = 3 * (size_t)ROOM_UNIT * (size_t)program->chunking.stream_count;
     return hl_codec_bound(bytes + bytes / HALO_SHARE) + padding;
 }
 
-static int64_t choose_trips(const hl_cut *cut, int streams, int blocks, size_t staging_bytes)
+static int64_t choose_trips(const hl_cut *cut, int streams, hl_cutter cutter)
 {
     double step = 0, halo = 0;
     for (int i = 0; i < streams; i++) {
         step += (double)cut->strides[i].stride;
         halo += (double)MAX(cut->strides[i].width - cut->strides[i].stride, 0);
     }
-    const double wanted = fmax(CHUNK_BYTES, fmax(FEWEST_TRIPS * step, HALO_SHARE * halo));
-    const double fitting = fmin(wanted, fmin(LONG_CHUNK_BYTES, (double)staging_bytes / USUAL_COPIES)) / fmax(step, 1);
+    const double wanted = ldexp(fmax(CHUNK_BYTES, fmax(FEWEST_TRIPS * step, HALO_SHARE * halo)), cutter.doublings);
+    const double fitting =
+        fmin(wanted, fmin(LONG_CHUNK_BYTES, (double)cutter.staging_bytes / USUAL_COPIES)) / fmax(step, 1);
     /* A power of two divides evenly among a block's threads. */
-    const int64_t full = (int64_t)1 << ilogb(fmax(fitting, 1)), share = (cut->trips - 1) / blocks + 1;
+    const int64_t full = (int64_t)1 << ilogb(fmax(fitting, 1)), share = (cut->trips - 1) / cutter.blocks + 1;
     return MIN(full, share);
 }
 
-hl_status hl_cut_loop(const hl_program *program, const hl_value *values, int blocks, size_t staging_bytes, hl_cut *cut)
+hl_status hl_cut_loop(const hl_program *program, const hl_value *values, hl_cutter cutter, hl_cut *cut)
 {
     const hl_chunking *chunking = &program->chunking;
     *cut = (hl_cut){.chunk_trips = 1, .strides = cut->strides};
@@ -82,7 +83,7 @@ hl_status hl_cut_loop(const hl_program *program, const hl_value *values, int blo
         return hl_fail(HL_ERROR_ROUTE, "the ranges of %s's loop overflow, so it cannot be cut into chunks",
                        program->unit->name);
 
-    cut->chunk_trips = choose_trips(cut, chunking->stream_count, blocks, staging_bytes);
+    cut->chunk_trips = choose_trips(cut, chunking->stream_count, cutter);
     cut->chunks = (cut->trips - 1) / cut->chunk_trips + 1;
     for (int i = 0; i < chunking->stream_count; i++) {
         const int slot = chunking->streams[i].slot;
@@ -91,10 +92,10 @@ hl_status hl_cut_loop(const hl_program *program, const hl_value *values, int blo
             hl_cut_window(&(hl_stride){0, s->stride, s->width}, 0, cut->chunk_trips, values[slot].bytes).bytes;
         s->at = cut->buffer_bytes;
         cut->buffer_bytes += hl_round_up(hl_codec_bound(MIN(longest, MAX_BUFFER_BYTES)) + 15, ROOM_UNIT);
-        if (cut->buffer_bytes > MIN(staging_bytes / FEWEST_COPIES, MAX_BUFFER_BYTES))
+        if (cut->buffer_bytes > MIN(cutter.staging_bytes / FEWEST_COPIES, MAX_BUFFER_BYTES))
             return hl_fail(HL_ERROR_ROUTE,
                            "a chunk of %s needs %zu bytes of '%s', too many for %zu bytes of staging memory",
-                           program->unit->name, longest, program->slots[slot].name, staging_bytes);
+                           program->unit->name, longest, program->slots[slot].name, cutter.staging_bytes);
     }
     return HL_OK;
 }

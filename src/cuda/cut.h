@@ -1,4 +1,4 @@
-/* Cuts a call's chunked loop into chunks. The cut depends on that call alone, so that its sums repeat. */
+/* Cuts a call's chunked loop into chunks. The cut does not depend on other calls, so that sums repeat. */
 #ifndef HL_CUDA_CUT_H
 #define HL_CUDA_CUT_H
 
@@ -20,11 +20,17 @@ typedef struct hl_span {
     size_t offset, bytes;
 } hl_span;
 
+typedef struct hl_cutter {
+    int blocks;
+    int doublings; /* as in hl_tuning */
+    size_t staging_bytes;
+} hl_cutter;
+
 /* The buffer that serves calls of any length, unless one iteration or its halo is large. */
-size_t hl_cut_usual_bytes(const hl_program *program, size_t staging_bytes);
+size_t hl_cut_usual_bytes(const hl_program *program, hl_cutter cutter);
 
 /* HL_ERROR_ROUTE if one iteration does not fit in the staging memory. */
-hl_status hl_cut_loop(const hl_program *program, const hl_value *values, int blocks, size_t staging_bytes, hl_cut *cut);
+hl_status hl_cut_loop(const hl_program *program, const hl_value *values, hl_cutter cutter, hl_cut *cut);
 
 /* The size of number that the codec should look for in an array: 1, 2, 4 or 8. */
 size_t hl_cut_element_bytes(const hl_program *program, int slot);

@@ -95,9 +95,7 @@ static hl_status build(hl_engine *engine, const hl_layout_goal *goal, hl_engine_
     HL_TRY(map_mailbox(engine));
     if (!style.resident)
         engine->mailbox.scouts = 0; /* they begin with a launch's second call */
-    cu_stream stream;
-    HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream"));
-    engine->lease.stream = stream;
+    HL_TRY(hl_cuda_stream_create(&engine->lease.stream));
     HL_TRY(allocate_buffers(engine));
     if (engine->layout.slots)
         HL_TRY(hl_ring_open(&engine->ring, &engine->layout, &engine->lease, style.threads));
@@ -246,5 +244,6 @@ hl_traffic hl_engine_traffic(const hl_engine *engine)
     return (hl_traffic){ring->to_gpu +
                             (engine->by_ring && engine->uploads ? engine->layout.header_bytes : engine->size.request),
                         ring->from_gpu + (engine->by_ring && engine->downloads ? 0 : engine->size.reply),
-                        hl_layout_ring_bytes(&engine->layout) + hl_layout_buffers_bytes(&engine->layout)};
+                        hl_layout_ring_bytes(&engine->layout) + hl_layout_buffers_bytes(&engine->layout) +
+                            hl_layout_landing_bytes(&engine->layout)};
 }

@@ -82,12 +82,23 @@ static size_t span(const hl_layout *layout, const hl_value *values, int from, in
     return bytes;
 }
 
-static size_t streamed_bytes(const hl_layout *layout, const hl_value *values)
+size_t hl_layout_streamed_bytes(const hl_layout *layout, const hl_value *values)
 {
     size_t bytes = 0;
     for (int i = 0; i < layout->streams; i++)
         bytes += MIN(values[layout->program->chunking.streams[i].slot].bytes, MAX_BYTES);
-    return MIN(bytes, FULL_GRID_BYTES);
+    return bytes;
+}
+
+static size_t streamed_bytes(const hl_layout *layout, const hl_value *values)
+{
+    return MIN(hl_layout_streamed_bytes(layout, values), FULL_GRID_BYTES);
+}
+
+int64_t hl_layout_chunk_trips(const hl_layout *layout, const hl_value *values, int doublings)
+{
+    hl_cut cut = {.strides = layout->strides};
+    return hl_cut_loop(layout->program, values, hl_layout_cutter(layout, doublings), &cut) ? 0 : cut.chunk_trips;
 }
 
 hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint64_t *header, hl_extent *extent)
@@ -105,7 +116,7 @@ hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint6
     extent->arena = arena > 0 ? (size_t)arena : 0;
     hl_cut cut = {.strides = layout->strides};
     if (layout->streams)
-        HL_TRY(hl_cut_loop(layout->program, values, layout->target.blocks, layout->staging_bytes, &cut));
+        HL_TRY(hl_cut_loop(layout->program, values, hl_layout_cutter(layout, layout->tuning.doublings), &cut));
     extent->buffer = cut.buffer_bytes;
     extent->streamed = streamed_bytes(layout, values);
     if (!header)
@@ -180,10 +191,9 @@ static void widen_for_frame(hl_layout *layout, const hl_layout_goal *goal)
 static hl_status widen_for_chunks(hl_layout *layout, const hl_layout_goal *goal)
 {
     widen(layout, goal, MAX(streamed_bytes(layout, goal->sample), streamed_bytes(layout, goal->largest)));
-    hl_cut cut = {.strides = layout->strides};
-    HL_TRY(hl_cut_loop(goal->program, goal->sample, layout->target.blocks, layout->staging_bytes, &cut));
-    layout->target.chunk_trips = cut.chunk_trips;
-    return HL_OK;
+    /* The code decides the order of an iteration's own sums, so it is the same however the loop is tuned. */
+    layout->target.chunk_trips = hl_layout_chunk_trips(layout, goal->sample, 0);
+    return layout->target.chunk_trips ? HL_OK : HL_ERROR_ROUTE;
 }
 
 static size_t movers(const hl_layout *layout)
@@ -199,17 +209,19 @@ static bool needs_ring(const hl_layout *layout, const hl_layout_goal *goal)
     return layout->streams || (longest > MAX_BYTES_BESIDE_RING && layout->target.blocks > 1);
 }
 
-/* The host has half of the staging memory, and the blocks' buffers the rest. */
+/* The slots have half of the staging memory, and the blocks' buffers the rest. */
 static void size_ring(hl_layout *layout)
 {
-    const size_t half = layout->staging_bytes / 2, usual = hl_cut_usual_bytes(layout->program, layout->staging_bytes);
+    const size_t half = layout->staging_bytes / 2;
+    const size_t usual = hl_cut_usual_bytes(layout->program, hl_layout_cutter(layout, layout->tuning.doublings));
     layout->room_bytes = hl_round_up(MAX(layout->capacity.buffer, usual), 128);
     layout->capacity.buffer = layout->streams ? layout->room_bytes : 0;
     layout->buffer_bytes = (layout->packed ? 2 : 1) * layout->capacity.buffer;
     layout->takers = (int)MAX(MIN(half / MAX(layout->buffer_bytes, 1), (size_t)layout->target.blocks), 1);
     layout->slot_bytes = sizeof(hl_line) + label_bytes(layout) + 2 * layout->room_bytes;
-    const size_t with_notices = layout->slot_bytes + (size_t)layout->takers * sizeof(uint64_t);
-    layout->slots = (int)MAX(MIN(half / with_notices, (size_t)MIN(HL_MOST_SLOTS, SLOTS_A_BLOCK * layout->takers)), 1);
+    const size_t each = layout->slot_bytes + (size_t)layout->takers * sizeof(uint64_t) +
+                        (layout->tuning.by_copier ? layout->room_bytes : 0);
+    layout->slots = (int)MAX(MIN(half / each, (size_t)MIN(HL_MOST_SLOTS, SLOTS_A_BLOCK * layout->takers)), 1);
 }
 
 /* Puts the frame, and for one block the arena too, in shared memory as far as they may go there and fit. */
@@ -292,6 +304,7 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
     layout->streams = goal->chunked ? goal->program->chunking.stream_count : 0;
     layout->staging_bytes = goal->staging_bytes ? MAX(goal->staging_bytes, FEWEST_STAGING_BYTES) : USUAL_STAGING_BYTES;
     layout->packed = goal->packed;
+    layout->tuning = goal->tuning;
     layout->strides = calloc(slots, sizeof *layout->strides);
     layout->words = calloc(slots, sizeof *layout->words);
     layout->arrays.at = calloc(slots, sizeof *layout->arrays.at);

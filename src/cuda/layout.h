@@ -13,6 +13,13 @@ typedef struct hl_extent {
     size_t streamed; /* the chunked loop's arrays, as far as their size bears on the grid */
 } hl_extent;
 
+/* The settings of a chunked loop that are chosen by measurement, starting from all zeros. */
+typedef struct hl_tuning {
+    int doublings;  /* of the usual chunk; less than 0 halves it */
+    int depth;      /* the most chunks that one staging thread has in flight, or 0 for its share of the ring */
+    bool by_copier; /* a copy engine takes the staged bytes to the GPU; otherwise the blocks read them */
+} hl_tuning;
+
 typedef struct hl_slot_list {
     int *at;
     int count;
@@ -49,6 +56,7 @@ typedef struct hl_layout {
     int slots, takers, streams;
     hl_stride *strides; /* scratch, for measuring calls */
     size_t staging_bytes;
+    hl_tuning tuning;
     size_t slot_bytes, room_bytes; /* a slot has this much room each way */
     bool packed;
     size_t buffer_bytes;         /* for each block; if it is `packed`, the second half holds packed bytes */
@@ -63,6 +71,7 @@ typedef struct hl_layout_goal {
     size_t max_shared_bytes;
     size_t staging_bytes; /* as in hl_options */
     bool may_have_ring, chunked, packed;
+    hl_tuning tuning;
 } hl_layout_goal;
 
 /* `layout` starts as zeros, and is to be freed even after a failure. */
@@ -87,6 +96,23 @@ static inline size_t hl_layout_buffers_bytes(const hl_layout *layout)
 {
     return layout->buffer_at ? 0 : (size_t)layout->takers * layout->buffer_bytes;
 }
+
+/* Likewise: where the copy engine puts each slot's uploads. */
+static inline size_t hl_layout_landing_bytes(const hl_layout *layout)
+{
+    return layout->tuning.by_copier ? (size_t)layout->slots * layout->room_bytes : 0;
+}
+
+static inline hl_cutter hl_layout_cutter(const hl_layout *layout, int doublings)
+{
+    return (hl_cutter){layout->target.blocks, doublings, layout->staging_bytes};
+}
+
+/* The iterations in a chunk of this call, or 0 if it cannot be cut. */
+int64_t hl_layout_chunk_trips(const hl_layout *layout, const hl_value *values, int doublings);
+
+/* All the arrays of the chunked loop together. */
+size_t hl_layout_streamed_bytes(const hl_layout *layout, const hl_value *values);
 
 /* The number of the stream that a slot is, or -1. */
 int hl_layout_stream(const hl_layout *layout, int slot);

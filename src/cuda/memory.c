@@ -26,6 +26,14 @@ hl_status hl_cuda_allocate_mapped(size_t bytes, void **memory, cu_pointer *mappe
     return hl_cuda_check(hl_cuda.cuMemHostGetDevicePointer(mapped, allocated, 0), "mapping pinned memory");
 }
 
+hl_status hl_cuda_stream_create(cu_stream *stream)
+{
+    cu_stream made;
+    HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&made, CU_STREAM_NON_BLOCKING), "creating a stream"));
+    *stream = made;
+    return HL_OK;
+}
+
 static hl_status complete(cu_result started, cu_stream stream, const char *doing)
 {
     return hl_cuda_check(started == CU_SUCCESS ? hl_cuda.cuStreamSynchronize(stream) : started, doing);

@@ -12,6 +12,9 @@ void hl_cuda_free(cu_pointer memory);
 /* Pinned memory and the GPU's address for it. Once `memory` is set it is to be freed, even after a failure. */
 hl_status hl_cuda_allocate_mapped(size_t bytes, void **memory, cu_pointer *mapped);
 
+/* One that does not wait for the default stream. */
+hl_status hl_cuda_stream_create(cu_stream *stream);
+
 /* These return when the copy is complete. */
 hl_status hl_cuda_upload(cu_pointer to, const void *from, size_t bytes, cu_stream stream);
 hl_status hl_cuda_download(void *to, cu_pointer from, size_t bytes, cu_stream stream);

@@ -3,6 +3,7 @@
 #define HL_CUDA_RING_H
 
 #include "codec/codec.h"
+#include "cuda/copier.h"
 #include "cuda/layout.h"
 #include "cuda/lease.h"
 
@@ -28,6 +29,7 @@ typedef struct hl_ring {
     const hl_codec *codec;
     uint64_t *notices;
     char *slots;
+    hl_copier copier;
     int most_threads; /* 0 until it has joined the pool */
 
     hl_flow *flows; /* for each slot of the program */

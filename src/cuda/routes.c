@@ -1,84 +1,16 @@
 /* The CUDA rows. All run the same kernel, and differ in its grid, in how long it stays, and in whether a loop runs
  * in chunks. */
 #include "base/thread.h"
-#include "cuda/engine.h"
-#include "cuda/memory.h"
+#include "cuda/instance.h"
 #include "pool/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct instance {
-    const hl_program *program;
-    hl_route route;
-    hl_engine_style style;
-    size_t staging_bytes;
-    cu_stream copies;
-    hl_engine *engine;
-    const hl_value *values; /* of the call in flight */
-    char shape[96];
-
-    /* Stands in for the caller in a submitted call that goes by the ring. */
-    pthread_t deputy;
-    bool has_deputy;
-    hl_status outcome;
-    char failure[2048];
-
-    hl_placed placed[]; /* for each slot; zeros unless it is a bound array */
-} instance;
-
-static bool is_chunked(hl_route route)
-{
-    return route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED;
-}
-
-static hl_status pass_bound_arrays(const instance *self, hl_engine *engine)
-{
-    cu_pointer *address = engine->lease.launch->bound;
-    for (int slot = 0; slot < self->program->slot_count; slot++)
-        if (self->placed[slot].binding)
-            *address++ = self->placed[slot].memory;
-    return hl_lease_record(&engine->lease);
-}
-
-/* In the context. The old engine, if any, stays unless this succeeds. */
-static hl_status replace_engine(instance *self, const hl_value *sample, const hl_value *largest, hl_extent at_least)
-{
-    const hl_layout_goal goal = {
-        .program = self->program,
-        .sample = sample,
-        .largest = largest,
-        .at_least = at_least,
-        .max_blocks = self->route == HL_ROUTE_GPU_SERIAL ? 0 : hl_cuda.multiprocessors,
-        .max_shared_bytes = (size_t)hl_cuda.shared_bytes,
-        .staging_bytes = self->staging_bytes,
-        .may_have_ring = !hl_cuda.launches_wait,
-        .chunked = is_chunked(self->route),
-        .packed = self->route == HL_ROUTE_PACKED,
-    };
-    hl_engine *engine;
-    HL_TRY(hl_engine_open(&goal, self->style, self->copies, &engine));
-    const hl_status status = pass_bound_arrays(self, engine);
-    if (status != HL_OK) {
-        hl_engine_close(engine);
-        return status;
-    }
-    if (self->engine)
-        hl_engine_close(self->engine);
-    self->engine = engine;
-    const hl_target *grid = &engine->layout.target;
-    snprintf(self->shape, sizeof self->shape, "%d block%s of %d thread%s", grid->blocks, grid->blocks > 1 ? "s" : "",
-             grid->threads, grid->threads > 1 ? "s" : "");
-    if (grid->chunk_trips)
-        snprintf(strchr(self->shape, 0), sizeof self->shape - strlen(self->shape), ", chunks of %lld",
-                 (long long)grid->chunk_trips);
-    return HL_OK;
-}
-
 static void release(void *context)
 {
-    instance *self = context;
+    hl_instance *self = context;
     if (self->has_deputy)
         pthread_join(self->deputy, NULL);
     /* Without a context the driver calls fail, and the host's memory is freed all the same. */
@@ -91,36 +23,40 @@ static void release(void *context)
         hl_cuda.cuStreamDestroy(self->copies);
     if (entered)
         hl_cuda_leave();
+    free(self->sample);
     free(self);
 }
 
-static hl_status fill(instance *self, const hl_job *job)
+static hl_status fill(hl_instance *self, const hl_job *job)
 {
-    cu_stream copies;
-    HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&copies, CU_STREAM_NON_BLOCKING), "creating a stream"));
-    self->copies = copies;
+    const size_t count = (size_t)self->program->slot_count;
+    if (!(self->sample = hl_memory_alloc(2 * count * sizeof *self->sample)))
+        return HL_ERROR_MEMORY;
+    memcpy(self->sample, job->sample, count * sizeof *self->sample);
+    self->largest = memcpy(self->sample + count, job->largest, count * sizeof *self->sample);
+    HL_TRY(hl_cuda_stream_create(&self->copies));
     for (int slot = 0; slot < self->program->slot_count; slot++) {
         const hl_slot *about = &self->program->slots[slot];
         if (about->in_memory && about->bound)
-            HL_TRY(hl_placed_open(about, job->bindings[slot], copies, &self->placed[slot]));
+            HL_TRY(hl_placed_open(about, job->bindings[slot], self->copies, &self->placed[slot]));
     }
-    return replace_engine(self, job->sample, job->largest, (hl_extent){0});
+    return hl_instance_replace_engine(self, job->sample, job->largest, (hl_extent){0});
 }
 
 static hl_status prepare(const hl_job *job, hl_route route, void **made)
 {
-    if (is_chunked(route) && job->program->chunking.declined)
+    if (hl_route_is_chunked(route) && job->program->chunking.declined)
         return hl_fail(HL_ERROR_ROUTE, "%s", job->program->chunking.declined);
     HL_TRY(hl_cuda_open());
-    if (is_chunked(route) && hl_cuda.launches_wait)
+    if (hl_route_is_chunked(route) && hl_cuda.launches_wait)
         return hl_fail(HL_ERROR_ROUTE, "chunks cannot reach a running kernel while CUDA_LAUNCH_BLOCKING is set");
-    instance *self = calloc(1, sizeof *self + (size_t)job->program->slot_count * sizeof *self->placed);
+    hl_instance *self = calloc(1, sizeof *self + (size_t)job->program->slot_count * sizeof *self->placed);
     if (!self)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
-    *self = (instance){.program = job->program,
-                       .route = route,
-                       .style = {route == HL_ROUTE_RESIDENT, job->no_fma, job->threads},
-                       .staging_bytes = job->staging_bytes};
+    *self = (hl_instance){.program = job->program,
+                          .route = route,
+                          .style = {route == HL_ROUTE_RESIDENT, job->no_fma, job->threads},
+                          .staging_bytes = job->staging_bytes};
     hl_status status = hl_cuda_enter();
     if (status == HL_OK) {
         status = fill(self, job);
@@ -160,7 +96,7 @@ static hl_status prepare_gpu_serial(const hl_job *job, void **made)
 
 static const char *shape(const void *context)
 {
-    return ((const instance *)context)->shape;
+    return ((const hl_instance *)context)->shape;
 }
 
 /* At least half as much again, so that slowly growing calls are seldom compiled for. */
@@ -169,7 +105,7 @@ static size_t grown(size_t capacity, size_t needed)
     return needed > capacity ? capacity + capacity / 2 : capacity;
 }
 
-static hl_status grow(instance *self, const hl_value *values, hl_extent needed)
+static hl_status grow(hl_instance *self, const hl_value *values, hl_extent needed)
 {
     const hl_extent had = self->engine->layout.capacity;
     const hl_extent at_least = {grown(had.request, needed.request), grown(had.reply, needed.reply),
@@ -177,12 +113,12 @@ static hl_status grow(instance *self, const hl_value *values, hl_extent needed)
                                 grown(had.buffer, needed.buffer)};
     hl_lease_rest(&self->engine->lease);
     HL_TRY(hl_cuda_enter());
-    const hl_status status = replace_engine(self, values, values, at_least);
+    const hl_status status = hl_instance_replace_engine(self, values, values, at_least);
     hl_cuda_leave();
     return status;
 }
 
-static hl_status plan(instance *self, const hl_value *values)
+static hl_status plan(hl_instance *self, const hl_value *values)
 {
     hl_extent size;
     HL_TRY(hl_layout_frame(&self->engine->layout, values, self->engine->header, &size));
@@ -197,7 +133,7 @@ static hl_status plan(instance *self, const hl_value *values)
     return hl_engine_plan(self->engine, values, &size);
 }
 
-static hl_status run(const instance *self)
+static hl_status run(const hl_instance *self)
 {
     HL_TRY(hl_engine_submit(self->engine, self->values));
     return hl_engine_wait(self->engine, self->values);
@@ -211,7 +147,7 @@ static hl_status call(void *context, const hl_value *values)
 
 static void *run_as_deputy(void *context)
 {
-    instance *self = context;
+    hl_instance *self = context;
     if ((self->outcome = run(self)) != HL_OK)
         snprintf(self->failure, sizeof self->failure, "%s", hl_last_error());
     return NULL;
@@ -219,7 +155,7 @@ static void *run_as_deputy(void *context)
 
 static hl_status submit(void *context, const hl_value *values)
 {
-    instance *self = context;
+    hl_instance *self = context;
     HL_TRY(plan(self, values));
     if (!self->engine->by_ring)
         return hl_engine_submit(self->engine, values);
@@ -230,7 +166,7 @@ static hl_status submit(void *context, const hl_value *values)
 
 static hl_status await(void *context)
 {
-    instance *self = context;
+    hl_instance *self = context;
     if (!self->has_deputy)
         return hl_engine_wait(self->engine, self->values);
     pthread_join(self->deputy, NULL);
@@ -240,13 +176,13 @@ static hl_status await(void *context)
 
 static hl_status rebind(void *context, int slot, hl_binding *binding)
 {
-    instance *self = context;
+    hl_instance *self = context;
     HL_TRY(hl_lease_drain(&self->engine->lease));
     HL_TRY(hl_cuda_enter());
     const hl_placed old = self->placed[slot];
     hl_status status = hl_placed_open(&self->program->slots[slot], binding, self->copies, &self->placed[slot]);
     if (status == HL_OK)
-        status = pass_bound_arrays(self, self->engine);
+        status = hl_instance_pass_bound(self, self->engine);
     hl_placed_close(status == HL_OK ? &old : &self->placed[slot]);
     if (status != HL_OK)
         self->placed[slot] = old;
@@ -256,7 +192,7 @@ static hl_status rebind(void *context, int slot, hl_binding *binding)
 
 static hl_status fetch(void *context, int slot)
 {
-    instance *self = context;
+    hl_instance *self = context;
     const hl_placed *placed = &self->placed[slot];
     if (!placed->is_state)
         return HL_OK;
@@ -270,7 +206,7 @@ static hl_status fetch(void *context, int slot)
 
 static void rest(void *context)
 {
-    hl_engine *engine = ((instance *)context)->engine;
+    hl_engine *engine = ((hl_instance *)context)->engine;
     hl_lease_rest(&engine->lease);
     if (engine->layout.slots)
         hl_pool_rest();
@@ -278,13 +214,14 @@ static void rest(void *context)
 
 static hl_traffic traffic(const void *context)
 {
-    return hl_engine_traffic(((const instance *)context)->engine);
+    return hl_engine_traffic(((const hl_instance *)context)->engine);
 }
 
-#define CUDA_ROUTE(route_name, prepare_route)                                                                \
-    {                                                                                                        \
-        .name = (route_name), .prepare = (prepare_route), .release = release, .shape = shape, .call = call,  \
-        .submit = submit, .wait = await, .rebind = rebind, .fetch = fetch, .rest = rest, .traffic = traffic, \
+#define CUDA_ROUTE(route_name, prepare_route)                                                                      \
+    {                                                                                                              \
+        .name = (route_name), .prepare = (prepare_route), .release = release, .shape = shape,                      \
+        .tune = hl_instance_tune, .call = call, .submit = submit, .wait = await, .rebind = rebind, .fetch = fetch, \
+        .rest = rest, .traffic = traffic,                                                                          \
     }
 
 const hl_route_row hl_resident_route = CUDA_ROUTE("resident", prepare_resident);

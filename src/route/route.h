@@ -28,6 +28,12 @@ typedef struct hl_job {
     size_t staging_bytes;
 } hl_job;
 
+/* Times the instance that is being tuned, on copies. Gives 0 if it cannot. */
+typedef struct hl_stopwatch {
+    hl_status (*time)(void *context, double *median_us);
+    void *context;
+} hl_stopwatch;
+
 /* Calls on one instance never overlap. `values` has an entry for each slot, bound ones included, and has been checked
  * against the signature. A call that is larger than `largest` grows what it needs. */
 typedef struct hl_route_row {
@@ -37,6 +43,10 @@ typedef struct hl_route_row {
     hl_status (*prepare)(const hl_job *job, void **instance);
     void (*release)(void *instance);
     const char *(*shape)(const void *instance);
+
+    /* Tries settings that leave the results' bits alone, and keeps the fastest. NULL if there are none. After an error
+     * the instance can only be released. */
+    hl_status (*tune)(void *instance, hl_stopwatch stopwatch);
 
     hl_status (*call)(void *instance, const hl_value *values);
 

@@ -18,6 +18,12 @@ foreach(part mailbox ring state)
     add_fake_gpu_test(cuda_${part}_test LABELS race)
 endforeach()
 
+# It scripts the timings. A late copy may read a slot that is being refilled, and is then ignored: no test for races.
+hotloop_test(cuda_tuning_test tuning_test.c support.c)
+target_link_options(cuda_tuning_test PRIVATE -Wl,--wrap=hl_trial_time)
+set_tests_properties(cuda_tuning_test PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+add_fake_gpu_test(cuda_tuning_test)
+
 if(NOT HOTLOOP_FAKE_GPU_ENVIRONMENT)
     return()
 endif()

@@ -99,7 +99,7 @@ HL_FUNCTION bool hl_await_notice(hl_member *hl_self, hl_word leg_start)
     for (hl_word noticed = leg_start;; hl_nap()) {
         if (parcel < noticed + HL_POLLERS ||
             parcel < (noticed = hl_device_load(&HL_CONTROL->noticed.word)) + HL_POLLERS) {
-            /* Acquire: pairs with the release in the host's post(). */
+            /* Acquire: pairs with the release in hl_parcel_post(). */
             const hl_word found = hl_host_acquire(notice);
             if (found == HL_CANCELLED || found >> HL_SLOT_BITS == parcel + 1) {
                 hl_device_raise(&HL_CONTROL->noticed.word, found >> HL_SLOT_BITS);
@@ -139,7 +139,7 @@ HL_FUNCTION void hl_close_parcel(hl_member *hl_self, bool chunk)
             hl_send_window(chunk ? HL_BUFFER : hl_self->launch->frame, HL_WINDOW(i));
     hl_word *flag = (hl_word *)HL_SLOT;
     hl_block_wait();
-    /* Release: pairs with the acquire in the host's is_done(). The first thread goes on to the next notice. */
+    /* Release: pairs with the acquire in hl_parcel_is_done(). The first thread goes on to the next notice. */
     if (HL_BLOCK_THREAD == HL_THREADS - 1)
         hl_host_release(flag, hl_self->parcel + 1);
     hl_self->parcel += HL_TAKERS;

@@ -1,0 +1,10 @@
+/* Lets a route try its own settings, on a trial's copies. */
+#ifndef HL_API_TUNE_H
+#define HL_API_TUNE_H
+
+#include "api/variant.h"
+
+/* For the call in `kernel->values`, which must be one that can be timed. After an error the runner is stopped. */
+hl_status hl_runner_tune(hl_kernel *kernel, const hl_variant *variant, hl_runner *runner);
+
+#endif
