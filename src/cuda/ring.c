@@ -19,6 +19,9 @@ enum {
     SMALL_TEAM = 8, /* as many as the caller's own cache can keep supplied with chunks */
     BYTES_FOR_A_FURTHER_THREAD = 256 * KIB,
     SMALLEST_PARCEL = 8 * KIB,
+    /* With nothing to stage, one thread still posts parcels more slowly than the link takes them. */
+    PARCELS_FOR_A_THREAD = 256,
+    MOST_POSTERS = 4,
 };
 
 /* ---- Setting up ---- */
@@ -200,15 +203,21 @@ static int team_for(const hl_ring *ring, uint64_t start, uint64_t end)
     size_t team = MIN(staged / BYTES_FOR_A_THREAD, end - start);
     if (ring->layout->streams)
         team = MIN(team, MAX(staged / BYTES_FOR_A_FURTHER_THREAD, SMALL_TEAM));
+    team = MAX(team, MIN((end - start) / PARCELS_FOR_A_THREAD, MOST_POSTERS));
     return (int)MAX(MIN(team, (size_t)ring->most_threads), 1);
 }
 
 static hl_status run(hl_ring *ring, uint64_t start, uint64_t end, bool serves)
 {
-    shift self = {.ring = ring, .end = end, .serves = serves, .next = start, .unfinished = end - start};
+    /* Waking workers keeps this thread for longer than a launch does, so then the launch goes first. */
+    const int team = team_for(ring, start, end);
+    const bool at_once = serves && hl_pool_sleeps(team);
+    if (at_once)
+        HL_TRY(hl_lease_serve(ring->lease));
+    shift self = {.ring = ring, .end = end, .serves = serves && !at_once, .next = start, .unfinished = end - start};
     /* The driver may keep the copier until the kernel ends, so nothing that the kernel needs may come after it. */
     self.has_copier = ring->layout->tuning.by_copier && ring->downloads.start == ring->downloads.end;
-    hl_pool_run(&(hl_task){.body = carry, .arena = (char *)&self}, team_for(ring, start, end));
+    hl_pool_run(&(hl_task){.body = carry, .arena = (char *)&self}, team);
     ring->traffic.to_gpu += self.to_gpu;
     ring->traffic.from_gpu += self.from_gpu;
     return self.status;

@@ -180,11 +180,21 @@ static void give_back(void)
     atomic_store_explicit(&pool.taken, false, memory_order_release);
 }
 
+static unsigned sleeper_bits(int team)
+{
+    return team == 0 || team > 32 ? UINT_MAX : sleeper_bit(team) - 1;
+}
+
+bool hl_pool_sleeps(int team)
+{
+    return pool.sleepers & sleeper_bits(team);
+}
+
 static uint64_t publish(int team)
 {
     const uint64_t start = ++pool.clock << TEAM_BITS | (uint64_t)team;
     pool.start = start;
-    const unsigned wanted = team == 0 || team > 32 ? UINT_MAX : sleeper_bit(team) - 1;
+    const unsigned wanted = sleeper_bits(team);
     if (pool.sleepers & wanted) {
         pool.sleepers &= ~wanted;
         pool.wakeups++;

@@ -19,6 +19,9 @@ void hl_pool_leave(void);
 /* Sends the workers to sleep now. */
 void hl_pool_rest(void);
 
+/* Whether starting a team of this size would have to wake some of it. */
+bool hl_pool_sleeps(int team);
+
 /* Runs the task on the calling thread, and returns the fault that it reported, or 0. */
 static inline int hl_task_run_alone(const hl_task *task)
 {
