@@ -5,6 +5,8 @@
 #include "base/value.h"
 #include "pool/prelude/member.h"
 
+#include <stdbool.h>
+
 typedef struct hl_task {
     void (*body)(hl_member *self);
     const hl_value *values;
