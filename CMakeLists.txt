@@ -21,6 +21,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # Files under a prelude/ folder are not compiled but embedded: src/cpu/prelude/team.h becomes hl_cpu_team_text.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
@@ -37,14 +38,14 @@ endforeach()
 
 add_library(hotloop_objects OBJECT ${sources})
 target_include_directories(hotloop_objects PRIVATE include src)
-target_link_libraries(hotloop_objects PRIVATE PkgConfig::HWLOC)
+target_link_libraries(hotloop_objects PRIVATE PkgConfig::HWLOC PkgConfig::JANSSON)
 
 add_library(hotloop_shared SHARED $<TARGET_OBJECTS:hotloop_objects>)
 add_library(hotloop_static STATIC $<TARGET_OBJECTS:hotloop_objects>)
 foreach(library hotloop_shared hotloop_static)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME hotloop)
     target_include_directories(${library} PUBLIC include)
-    target_link_libraries(${library} PRIVATE PkgConfig::HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+    target_link_libraries(${library} PRIVATE PkgConfig::HWLOC PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 
 foreach(part cli bench examples)

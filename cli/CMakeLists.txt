@@ -1,11 +1,8 @@
-# Jansson is linked statically, so that the binary can be copied to a machine without it.
-find_library(JANSSON_LIBRARY libjansson.a REQUIRED)
-
 file(GLOB command_sources CONFIGURE_DEPENDS *.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 add_library(hotloop_command STATIC ${command_sources})
 target_include_directories(hotloop_command PUBLIC .)
-target_link_libraries(hotloop_command PUBLIC hotloop_static ${JANSSON_LIBRARY} m)
+target_link_libraries(hotloop_command PUBLIC hotloop_static PkgConfig::JANSSON m)
 
 add_executable(hotloop main.c)
 target_link_libraries(hotloop PRIVATE hotloop_command)

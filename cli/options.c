@@ -9,13 +9,14 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain"};
+static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "probe"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
     BENCH = 1 << COMMAND_BENCH,
     EXPLAIN = 1 << COMMAND_EXPLAIN,
-    ALL = RUN | BENCH | EXPLAIN
+    PROBE = 1 << COMMAND_PROBE,
+    ALL = RUN | BENCH | EXPLAIN /* that take a kernel */
 };
 
 /* An option with a one-letter form is known by that letter. */
@@ -36,6 +37,7 @@ enum {
     SECONDS,
     TOLERANCE,
     ALLOW_EFFECTS,
+    PROFILE,
     VERSION
 };
 
@@ -58,13 +60,14 @@ static const option_row rows[] = {
     {'l', ALL, "-l", "NAME", "link a library by name"},
     {'L', ALL, "-L", "DIR", "look for libraries in DIR"},
     {SEED, ALL, "--seed", "N", "the seed for random arrays (default 1)"},
-    {JSON, ALL, "--json", NULL, "print one JSON object"},
+    {JSON, ALL | PROBE, "--json", NULL, "print one JSON object"},
     {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
     {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
     {TOLERANCE, BENCH, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
     {ALLOW_EFFECTS, BENCH, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
+    {PROFILE, PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
     {'h', ALL, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
 };
@@ -83,7 +86,8 @@ void options_print_help(FILE *out)
     fputs("Run a C function with OpenMP loops on whichever of one core, all cores or the GPU answers first.\n\n"
           "usage: hotloop run     FILE.c [ARG...] [OPTION...]    compute\n"
           "       hotloop bench   FILE.c [ARG...] [OPTION...]    latency of every route\n"
-          "       hotloop explain FILE.c [ARG...] [OPTION...]    which route, and why\n\n"
+          "       hotloop explain FILE.c [ARG...] [OPTION...]    which route, and why\n"
+          "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n\n"
           "An ARG gives a parameter or a global:\n"
           "  n=1e6  mask=0xff  z=1+2j    a number\n"
           "  x=data.npy                  an array, a struct or a number from a NumPy file\n"
@@ -95,7 +99,7 @@ void options_print_help(FILE *out)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const option_row *row = &rows[i];
         fprintf(out, "  %-18s%s%s\n", text_format("%s %s", row->name, row->value ? row->value : ""),
-                row->commands == ALL ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
+                (row->commands & ALL) == ALL ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
     }
     const char *routes = "";
     for (hl_route route = 0; route < HL_ROUTE_COUNT; route++)
@@ -176,6 +180,9 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
     case OUT:
         parsed->out = value;
         break;
+    case PROFILE:
+        parsed->profile = value;
+        break;
     case SEED:
         return literal_count(value, 0, UINT64_MAX, &parsed->seed);
     case RATE:
@@ -252,12 +259,14 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
 static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
-        return FAIL(STATUS_USAGE, "give a command: run, bench or explain; see hotloop --help");
+        return FAIL(STATUS_USAGE, "give a command: run, bench, explain or probe; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
-        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench and explain%s", words[0],
+        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain and probe%s", words[0],
                     text_suggestion(words[0], command_names));
+    if (parsed->command == COMMAND_PROBE)
+        return !words[1] || FAIL(STATUS_USAGE, "probe takes no file or argument, and was given '%s'", words[1]);
     if (!words[1] || (strchr(words[1], '=') && !text_ends_with(words[1], ".c")))
         return FAIL(STATUS_USAGE, "give the C file first: hotloop %s FILE.c [ARG...]", words[0]);
     parsed->file = words[1];

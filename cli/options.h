@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-typedef enum command { COMMAND_RUN, COMMAND_BENCH, COMMAND_EXPLAIN, COMMAND_COUNT } command;
+typedef enum command { COMMAND_RUN, COMMAND_BENCH, COMMAND_EXPLAIN, COMMAND_PROBE, COMMAND_COUNT } command;
 
 typedef struct options {
     bool help, version, json;
@@ -18,7 +18,7 @@ typedef struct options {
     hl_route routes[HL_ROUTE_COUNT];
     size_t route_count;
     size_t calls; /* 0 without --calls */
-    const char *out;
+    const char *out, *profile;
     double rate_hz, seconds;
     double tolerance; /* negative for each type's default */
     uint64_t seed;

@@ -245,6 +245,24 @@ typedef struct hl_loop_report {
 /* Every loop that a prepared kernel reaches, in the order that it reaches them. */
 HL_API const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count);
 
+/* ---- Machine profiles ---- */
+
+typedef struct hl_profile hl_profile;
+
+/* Measures this machine, which should be otherwise idle, in under 20 seconds. */
+HL_API hl_status hl_profile_probe(hl_profile **profile);
+
+/* Makes it this machine's own profile, which `auto` then plans with. */
+HL_API hl_status hl_profile_save(const hl_profile *profile);
+
+/* `name` is a file, or "h100" for the recording that the library holds. NULL is this machine's own profile, which is
+ * refused if the hardware or the driver has changed since. */
+HL_API hl_status hl_profile_open(const char *name, hl_profile **profile);
+HL_API void hl_profile_close(hl_profile *profile);
+
+/* The text of its file, which belongs to the profile. */
+HL_API const char *hl_profile_json(const hl_profile *profile);
+
 #ifdef __cplusplus
 }
 #endif

@@ -115,7 +115,7 @@ static hl_status compare_routes(hl_kernel *kernel, hl_variant *variant, hl_trial
         hl_runner runner = {0};
         hl_status status = start(kernel, variant, route, &runner);
         if (status == HL_OK && trial)
-            status = hl_trial_time(trial, &runner, &report->median_us);
+            status = hl_trial_time(trial, &runner, (hl_trial_goal){.rate_hz = kernel->rate_hz}, &report->median_us);
         if (status != HL_OK) {
             hl_report_set(&report->declined, hl_last_error());
             hl_runner_stop(&runner);
@@ -150,7 +150,7 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
         return compare_routes(kernel, variant, NULL);
     }
 
-    hl_trial *trial = hl_trial_create(kernel, variant);
+    hl_trial *trial = hl_trial_create(kernel, variant, kernel->values);
     hl_status status = compare_routes(kernel, variant, trial);
     hl_trial_free(trial);
     if (status == HL_OK)

@@ -12,4 +12,9 @@ static inline bool hl_route_is_cpu(hl_route route)
     return route == HL_ROUTE_SERIAL || route == HL_ROUTE_THREADS;
 }
 
+static inline bool hl_route_is_chunked(hl_route route)
+{
+    return route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED;
+}
+
 #endif

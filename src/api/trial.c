@@ -7,10 +7,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    MAX_RUNS = 201,
+    MEDIAN_RUNS = 201,
+    MAX_RUNS = 2001,
     MIN_RUNS = 5,
+    RUNS_TO_GIVE_UP = 3,
+    TAIL_BUDGETS = 5,
     BUDGET_NS = 10000000, /* for one route, back to back */
     PACED_BUDGET_NS = 50000000,
     LIMIT_NS = 250000000,      /* after which fewer than MIN_RUNS will do */
@@ -46,22 +50,23 @@ static hl_status copy_slot(hl_trial *trial, const hl_variant *variant, int slot)
 {
     const hl_kernel *kernel = trial->kernel;
     const hl_value *original = &kernel->values[slot];
+    const uint64_t bytes = trial->values[slot].bytes;
     const hl_direction direction = hl_variant_direction(kernel, variant, slot);
     const hl_binding *binding = slot < kernel->param_count ? kernel->operands[slot].binding : NULL;
     const bool checked = variant->program && variant->program->checked;
     /* The original file can cast const away. */
-    const bool written = hl_writes(direction) || !variant->program, cached = original->bytes <= CACHED_BYTES;
+    const bool written = hl_writes(direction) || !variant->program, cached = bytes <= CACHED_BYTES;
     copy *c = &trial->copies[slot];
     if (binding && written) {
         /* State may run on where checks would catch what comes of it. */
         *c = (copy){.is_state = true, .refresh = !checked && hl_writes(direction)};
         HL_TRY(hl_binding_create(binding->data, binding->bytes, &c->memory));
         trial->values[slot].data = c->memory->data;
-    } else if (!binding && (written || cached)) {
+    } else if (!binding && (written || cached || bytes > original->bytes)) {
         /* A real caller has just written its inputs, and will read its results. */
         c->refresh = direction == HL_INOUT || cached;
         const size_t skew = original->bits % HL_LINE;
-        HL_TRY(hl_binding_create(NULL, skew + original->bytes, &c->memory));
+        HL_TRY(hl_binding_create(NULL, skew + bytes, &c->memory));
         trial->values[slot].data = (char *)c->memory->data + skew;
     }
     return HL_OK;
@@ -79,7 +84,7 @@ static bool can_be_copied(const hl_kernel *kernel, const hl_variant *variant)
     return true;
 }
 
-hl_trial *hl_trial_create(const hl_kernel *kernel, const hl_variant *variant)
+hl_trial *hl_trial_create(const hl_kernel *kernel, const hl_variant *variant, const hl_value *values)
 {
     const int count = variant->program ? variant->program->slot_count : kernel->param_count;
     hl_trial *trial =
@@ -91,7 +96,7 @@ hl_trial *hl_trial_create(const hl_kernel *kernel, const hl_variant *variant)
     trial->values = hl_memory_alloc((size_t)count * sizeof *trial->values);
     bool complete = trial->values != NULL;
     for (int slot = 0; complete && slot < count; slot++) {
-        trial->values[slot] = kernel->values[slot];
+        trial->values[slot] = values[slot];
         if (hl_variant_has_memory(kernel, variant, slot) && kernel->values[slot].data)
             complete = copy_slot(trial, variant, slot) == HL_OK;
     }
@@ -101,13 +106,20 @@ hl_trial *hl_trial_create(const hl_kernel *kernel, const hl_variant *variant)
     return NULL;
 }
 
+static void fill_with_repeats(const hl_value *to, const hl_value *from)
+{
+    memcpy(to->data, from->data, MIN(to->bytes, from->bytes));
+    for (uint64_t done = from->bytes; done > 0 && done < to->bytes; done *= 2)
+        memcpy((char *)to->data + done, to->data, MIN(done, to->bytes - done));
+}
+
 static hl_status refresh(hl_trial *trial, const hl_runner *runner, bool everything)
 {
     for (int slot = 0; slot < trial->slot_count; slot++) {
         const copy *c = &trial->copies[slot];
         if (!c->memory || !(c->refresh || everything))
             continue;
-        memcpy(trial->values[slot].data, trial->kernel->values[slot].data, trial->values[slot].bytes);
+        fill_with_repeats(&trial->values[slot], &trial->kernel->values[slot]);
         if (c->is_state && runner->row->rebind)
             HL_TRY(runner->row->rebind(runner->instance, slot, c->memory));
     }
@@ -137,15 +149,18 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static hl_status repeat(hl_trial *trial, const hl_runner *runner, int64_t times[MAX_RUNS], int *count)
+static hl_status repeat(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, int64_t times[MAX_RUNS], int *count)
 {
-    const double rate = trial->kernel->rate_hz;
+    const double rate = goal.rate_hz;
     const int64_t period = rate == 0 ? 0 : rate < 1e9 / LONGEST_GAP_NS ? LONGEST_GAP_NS : (int64_t)(1e9 / rate);
-    const int64_t budget = period ? PACED_BUDGET_NS : BUDGET_NS, began = hl_now_ns();
-    for (int64_t start = began - period, spent = 0;
-         *count < MAX_RUNS && spent < (*count < MIN_RUNS ? LIMIT_NS : budget);) {
+    const int64_t budget = (period ? PACED_BUDGET_NS : BUDGET_NS) * (goal.tail ? TAIL_BUDGETS : 1);
+    const int most = goal.tail ? MAX_RUNS : MEDIAN_RUNS;
+    HL_TRY(refresh(trial, runner, true));
+    const int64_t began = hl_now_ns();
+    int64_t least = INT64_MAX;
+    for (int64_t start = began - period, spent = 0; *count < most && spent < (*count < MIN_RUNS ? LIMIT_NS : budget);) {
         wait_until(start + period);
-        HL_TRY(refresh(trial, runner, *count == 0));
+        HL_TRY(refresh(trial, runner, false));
         start = hl_now_ns();
         HL_TRY(runner->row->call(runner->instance, trial->values));
         const int64_t end = hl_now_ns();
@@ -153,20 +168,26 @@ static hl_status repeat(hl_trial *trial, const hl_runner *runner, int64_t times[
         if (*count == 0 && runner->row == &hl_original_route && hl_original_has_state(runner->instance))
             break;
         times[(*count)++] = end - start;
+        least = MIN(least, end - start);
         spent = end - began;
+        if (*count >= RUNS_TO_GIVE_UP && spent > BUDGET_NS / 4 && goal.give_up_us > 0 && least > goal.give_up_us * 1e3)
+            break;
     }
     return HL_OK;
 }
 
-hl_status hl_trial_time(hl_trial *trial, const hl_runner *runner, double *median_us)
+hl_status hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, double *us)
 {
     int64_t times[MAX_RUNS];
     int count = 0;
-    const hl_status status = repeat(trial, runner, times, &count);
+    const hl_status status = repeat(trial, runner, goal, times, &count);
     if (status != HL_OK && status != HL_ERROR_CHECK)
         return status;
-    qsort(times, (size_t)count, sizeof *times, compare_times);
-    const int middle = (count - 1) / 2;
-    *median_us = count ? (double)(times[middle] + 1) / 1e3 : 0;
+    /* The first run wakes the route and touches its memory, which no later call has to. */
+    int64_t *kept = times + (count > 2);
+    count -= count > 2;
+    qsort(kept, (size_t)count, sizeof *kept, compare_times);
+    const int rank = goal.tail ? (count - 1) * 99 / 100 : (count - 1) / 2;
+    *us = count ? (double)(kept[rank] + 1) / 1e3 : 0;
     return return_state(trial, runner);
 }

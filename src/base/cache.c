@@ -106,35 +106,53 @@ static void sweep(const char *folder)
     closedir(listing);
 }
 
-/* Renaming publishes the whole entry or none of it. */
-static void store(const char *path, XXH128_hash_t name, const hl_blob *code)
+bool hl_cache_path(const char *name, char path[PATH_MAX])
 {
-    char draft[PATH_MAX + sizeof ".XXXXXX"];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    const int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0)
+    char folder[PATH_MAX];
+    return find_folder(folder) && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+}
+
+void hl_cache_create(void)
+{
+    char folder[PATH_MAX];
+    if (find_folder(folder))
+        make_folder(folder);
+}
+
+static bool find_entry(XXH128_hash_t name, char path[PATH_MAX])
+{
+    char file[2 * sizeof name + sizeof ENTRY_SUFFIX];
+    snprintf(file, sizeof file, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, name.high64, name.low64);
+    return hl_cache_path(file, path);
+}
+
+bool hl_cache_find(const char *const *key, hl_blob *entry)
+{
+    const XXH128_hash_t name = hash_key(key);
+    char path[PATH_MAX];
+    return find_entry(name, path) && load(path, name, entry);
+}
+
+void hl_cache_put(const char *const *key, const hl_blob *entry)
+{
+    const XXH128_hash_t name = hash_key(key);
+    char path[PATH_MAX];
+    if (!find_entry(name, path))
         return;
-    const uint64_t sum = checksum(name, code->data, code->bytes);
-    const bool written = hl_file_write(file, code->data, code->bytes) && hl_file_write(file, &sum, sizeof sum);
-    if (close(file) != 0 || !written || rename(draft, path) != 0)
-        unlink(draft);
+    hl_cache_create();
+    uint64_t sum = checksum(name, entry->data, entry->bytes);
+    hl_file_replace(path, (hl_blob[]){*entry, {&sum, sizeof sum}}, 2);
+    if (name.low64 % STORES_PER_SWEEP == 0 && find_folder(path))
+        sweep(path);
 }
 
 hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,
                        hl_blob *code)
 {
-    const XXH128_hash_t name = hash_key(key);
-    char folder[PATH_MAX], path[PATH_MAX];
-    const bool usable = find_folder(folder) && snprintf(path, sizeof path, "%s/%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX,
-                                                        folder, name.high64, name.low64) < (int)sizeof path;
-    if (usable && load(path, name, code))
+    if (hl_cache_find(key, code))
         return HL_OK;
     const hl_status status = build(context, code);
-    if (status == HL_OK && usable) {
-        make_folder(folder);
-        store(path, name, code);
-        if (name.low64 % STORES_PER_SWEEP == 0)
-            sweep(folder);
-    }
+    if (status == HL_OK)
+        hl_cache_put(key, code);
     return status;
 }

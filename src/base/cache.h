@@ -1,8 +1,10 @@
-/* Compiled code on disk, in $HOTLOOP_CACHE, or hotloop/ under $XDG_CACHE_HOME or ~/.cache. */
+/* Compiled code and plans on disk, in $HOTLOOP_CACHE, or hotloop/ under $XDG_CACHE_HOME or ~/.cache. */
 #ifndef HL_BASE_CACHE_H
 #define HL_BASE_CACHE_H
 
 #include "hotloop.h"
+
+#include <limits.h>
 
 /* Memory from malloc. */
 typedef struct hl_blob {
@@ -14,5 +16,13 @@ typedef struct hl_blob {
  * it and stores it. A cache that is damaged or cannot be written only costs time. */
 hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,
                        hl_blob *code);
+
+/* The two halves of that. */
+bool hl_cache_find(const char *const *key, hl_blob *entry);
+void hl_cache_put(const char *const *key, const hl_blob *entry);
+
+/* For a file that is kept beside the entries, and never swept. False if the environment names no folder. */
+bool hl_cache_path(const char *name, char path[PATH_MAX]);
+void hl_cache_create(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -51,6 +52,24 @@ bool hl_file_write(int file, const void *data, size_t bytes)
         done += put < 0 ? 0 : (size_t)put;
     }
     return true;
+}
+
+bool hl_file_replace(const char *path, const hl_blob *parts, size_t count)
+{
+    char draft[PATH_MAX + sizeof ".XXXXXX"];
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    const int file = mkostemp(draft, O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool written = true;
+    for (size_t i = 0; written && i < count; i++)
+        written = hl_file_write(file, parts[i].data, parts[i].bytes);
+    if (close(file) == 0 && written && rename(draft, path) == 0)
+        return true;
+    const int cause = errno;
+    unlink(draft);
+    errno = cause;
+    return false;
 }
 
 int hl_file_in_memory(const void *data, size_t bytes)

@@ -32,6 +32,7 @@ enum {
     CU_ERROR_OUT_OF_MEMORY = 2,
     CU_ERROR_NOT_READY = 600,
 
+    CU_DEVICE_CLOCK_KHZ = 13,
     CU_DEVICE_MULTIPROCESSORS = 16,
     CU_DEVICE_UNIFIED_ADDRESSING = 41,
     CU_DEVICE_MAJOR = 75,
@@ -52,6 +53,8 @@ enum {
     X(cuInit, , (unsigned flags))                                                                                     \
     X(cuGetErrorString, , (cu_result result, const char **text))                                                      \
     X(cuDeviceGet, , (cu_device * device, int ordinal))                                                               \
+    X(cuDeviceGetName, , (char *name, int bytes, cu_device device)) \
+    X(cuDriverGetVersion, , (int *version)) \
     X(cuDeviceGetAttribute, , (int *value, int attribute, cu_device device))                                          \
     X(cuDevicePrimaryCtxRetain, , (cu_context * context, cu_device device))                                           \
     X(cuCtxPushCurrent, _v2, (cu_context context))                                                                    \

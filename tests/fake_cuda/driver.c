@@ -150,6 +150,20 @@ EXPORT CUresult cuDeviceGet(int *device, int ordinal)
     return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+EXPORT CUresult cuDeviceGetName(char *name, int bytes, int device)
+{
+    ENTER(NEEDS_INIT);
+    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    snprintf(name, (size_t)bytes, "Fake GPU");
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuDriverGetVersion(int *version)
+{
+    *version = 13000;
+    return CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     ENTER(NEEDS_INIT);
@@ -160,6 +174,7 @@ EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
         {1, MAX_BLOCK_THREADS},
         {8, DEFAULT_SHARED},
         {10, WARP},
+        {13, 1000000}, /* the clock, in kHz */
         {16, settings.multiprocessors},
         {17, 0}, /* a display's time limit on kernels */
         {19, 1}, /* mapped host memory */

@@ -1,0 +1,94 @@
+#include "api/machine.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "cuda/probe.h"
+#include "pool/cores.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OWN_PROFILE "profile.json"
+
+enum { MOST_PROFILE_BYTES = 1 << 20 };
+
+/* x86 gives a name, and Arm a part number. */
+static void name_processor(char name[HL_PROFILE_TEXT_BYTES])
+{
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file)
+        return;
+    for (char line[HL_PROFILE_TEXT_BYTES]; !*name && fgets(line, sizeof line, file);)
+        if (sscanf(line, "model name : %255[ -~]", name) != 1)
+            sscanf(line, "CPU part : %255[ -~]", name);
+    fclose(file);
+}
+
+void hl_machine_describe(hl_machine_profile *machine)
+{
+    *machine = (hl_machine_profile){.cores = hl_cores_get()->cores};
+    name_processor(machine->cpu);
+    hl_cuda_stamp(machine->gpu_stamp);
+}
+
+static hl_status read_file(const char *path, hl_profile **profile)
+{
+    struct stat about;
+    hl_blob text;
+    if (stat(path, &about) == 0 && (!S_ISREG(about.st_mode) || about.st_size > MOST_PROFILE_BYTES))
+        return hl_fail(HL_ERROR_ARGUMENT, "%s is not a usable profile: it is not an ordinary file of up to 1 MiB", path);
+    if (!hl_file_read_path(path, &text))
+        return hl_fail(HL_ERROR_ARGUMENT, "cannot read the profile %s: %s", path, strerror(errno));
+    const hl_status status = hl_profile_parse(path, text.data, text.bytes, profile);
+    free(text.data);
+    return status;
+}
+
+static hl_status check_is_own(const hl_profile *profile, const char *name)
+{
+    hl_machine_profile here;
+    hl_machine_describe(&here);
+    return hl_profile_check_machine(profile, name, &here);
+}
+
+static hl_status open_own(hl_profile **profile)
+{
+    char path[PATH_MAX];
+    if (!hl_cache_path(OWN_PROFILE, path) || access(path, F_OK) != 0)
+        return hl_fail(HL_ERROR_ARGUMENT, "this machine has not been probed");
+    HL_TRY(read_file(path, profile));
+    const hl_status status = check_is_own(*profile, path);
+    if (status != HL_OK) {
+        hl_profile_close(*profile);
+        *profile = NULL;
+    }
+    return status;
+}
+
+hl_status hl_profile_open(const char *name, hl_profile **profile)
+{
+    if (!profile)
+        return hl_fail(HL_ERROR_USAGE, "hl_profile_open needs a place for the profile");
+    *profile = NULL;
+    if (!name)
+        return open_own(profile);
+    return read_file(name, profile);
+}
+
+hl_status hl_profile_save(const hl_profile *profile)
+{
+    if (!profile)
+        return hl_fail(HL_ERROR_USAGE, "the profile is NULL");
+    HL_TRY(check_is_own(profile, "the profile"));
+    char path[PATH_MAX];
+    if (!hl_cache_path(OWN_PROFILE, path))
+        return hl_fail(HL_ERROR_SYSTEM, "there is no folder to keep the profile in; set HOTLOOP_CACHE");
+    hl_cache_create();
+    return hl_file_replace(path, &(hl_blob){profile->json, strlen(profile->json)}, 1)
+               ? HL_OK
+               : hl_fail(HL_ERROR_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+}
