@@ -145,16 +145,16 @@ static const char *reason_for_choice(const job *task)
     if (task->options->library.route != HL_ROUTE_AUTO)
         return "--route asks for it";
     hl_route chosen = hl_kernel_route(task->kernel), runner_up = HL_ROUTE_AUTO;
-    double own = hl_kernel_route_report(task->kernel, chosen).median_us, next = 0;
+    double own = hl_kernel_route_report(task->kernel, chosen).measured_us, next = 0;
     bool has_rival = false;
     for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
         hl_route_report report = hl_kernel_route_report(task->kernel, route);
         if (route == chosen || route == HL_ROUTE_GPU_SERIAL || report.declined)
             continue;
         has_rival = true;
-        if (report.median_us > 0 && (runner_up == HL_ROUTE_AUTO || report.median_us < next)) {
+        if (report.measured_us > 0 && (runner_up == HL_ROUTE_AUTO || report.measured_us < next)) {
             runner_up = route;
-            next = report.median_us;
+            next = report.measured_us;
         }
     }
     if (!has_rival)
@@ -178,7 +178,7 @@ static void print_routes(const job *task, FILE *out)
             TABLE_ADD(&rows, ROW_FAINT, hl_route_name(route), report.declined);
         else
             TABLE_ADD(&rows, route == chosen ? ROW_STRONG : ROW_PLAIN, hl_route_name(route),
-                      report.median_us > 0 ? text_duration(report.median_us) : "not timed",
+                      report.measured_us > 0 ? text_duration(report.measured_us) : "not timed",
                       report.shape ? report.shape : "");
     }
     fputs("\nRoutes\n", out);
@@ -192,7 +192,7 @@ static json_t *describe_routes(const job *task)
     for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
         hl_route_report report = hl_kernel_route_report(task->kernel, route);
         json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:o}", "route", hl_route_name(route), "p50_us",
-                                              time_to_json(report.median_us), "shape", text_to_json(report.shape),
+                                              time_to_json(report.measured_us), "shape", text_to_json(report.shape),
                                               "declined", text_to_json(report.declined)));
     }
     return list;

@@ -129,6 +129,10 @@ typedef struct hl_options {
     bool no_fma;                     /* round every product before adding it */
     bool reference;                  /* run the file as plain cc compiles it, on one thread, to compare with */
     size_t staging_bytes;            /* the most that large arrays take on their way: 256 MiB, and at least 64 KiB */
+    int max_cores; /* the most cores that a call may keep busy */
+    bool no_resident; /* `auto` leaves no kernel on the GPU between calls */
+    bool p99; /* `auto` compares routes by the 99th percentile, and not the median */
+    bool remeasure; /* `auto` replaces the plan that it has cached */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
@@ -152,6 +156,8 @@ HL_API hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into
 typedef struct hl_hints {
     const hl_arg *largest; /* like `args`, for the largest call to expect; only numbers and shapes are read */
     double rate_hz;        /* calls a second; 0 is back to back */
+    double seconds; /* for `auto` to spend before it stops measuring other sizes than the sample's; 0 is 2 */
+    bool one_size; /* calls will be of the sample's size, so `auto` measures no other */
 } hl_hints;
 
 /* Compiles, allocates and picks the route, by timing copies of `args` and of the state. `hints` may be NULL. */
@@ -212,17 +218,33 @@ HL_API const hl_function *hl_kernel_function(const hl_kernel *kernel);
  * data. The rest stay HL_NONE. */
 HL_API hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args);
 
-/* The route that calls take, or HL_ROUTE_AUTO before the kernel is prepared. */
+/* The route that the last call took, or else the sample would; HL_ROUTE_AUTO before the kernel is prepared. */
 HL_API hl_route hl_kernel_route(const hl_kernel *kernel);
 
-/* What hl_kernel_prepare found out about one route. */
+/* What hl_kernel_prepare found out about one route, at the sample's size. */
 typedef struct hl_route_report {
     const char *declined; /* why it does not apply, or NULL */
     const char *shape;    /* such as "128 blocks of 256 threads", or NULL if it was not prepared */
-    double median_us;     /* 0 if it was not timed */
+    double measured_us;     /* the median, or the p99 if the options say so; 0 if it was not timed */
 } hl_route_report;
 
 HL_API hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route);
+
+/* Calls whose unbound arrays come to no more than `up_to_bytes`, and that no earlier band takes, take `route`. */
+typedef struct hl_band {
+    uint64_t up_to_bytes; /* UINT64_MAX in the last band */
+    hl_route route;
+    bool measured; /* at some size in the band, and not only predicted */
+} hl_band;
+
+typedef struct hl_plan {
+    const hl_band *bands; /* at least one, once the kernel is prepared */
+    size_t band_count;
+    bool cached; /* its times are from an earlier run */
+    const char *set_aside; /* why it was made without this machine's own profile, or NULL */
+} hl_plan;
+
+HL_API hl_plan hl_kernel_plan(const hl_kernel *kernel);
 
 /* The bytes of arguments and results that crossed the link in the last call. Zeros on a CPU route. */
 typedef struct hl_traffic {
@@ -262,6 +284,27 @@ HL_API void hl_profile_close(hl_profile *profile);
 
 /* The text of its file, which belongs to the profile. */
 HL_API const char *hl_profile_json(const hl_profile *profile);
+
+/* ---- Predictions, from a profile alone. HL_ERROR_ROUTE says why there is none. ---- */
+
+typedef struct hl_prediction {
+    double total_us; /* the sum of the next four */
+    double call_us, data_us, parallel_us, serial_us;
+    bool rough; /* some loop's length depends on the data, and counts as short */
+} hl_prediction;
+
+/* For the call that the kernel was prepared with, at the rate that it was given. */
+HL_API hl_status hl_kernel_predict(hl_kernel *kernel, const hl_profile *profile, hl_route route, hl_prediction *prediction);
+
+/* The smallest size at which a GPU route beats every CPU route. */
+typedef struct hl_break_even {
+    hl_route route; /* HL_ROUTE_AUTO if none ever does */
+    const char *number; /* the parameter that gives the size, or NULL if the size is fixed */
+    uint64_t value; /* of that parameter */
+    uint64_t bytes; /* of the unbound arrays */
+} hl_break_even;
+
+HL_API hl_status hl_kernel_break_even(hl_kernel *kernel, const hl_profile *profile, hl_break_even *point);
 
 #ifdef __cplusplus
 }

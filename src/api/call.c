@@ -117,6 +117,7 @@ __attribute__((noinline)) static hl_status follow_changes(hl_kernel *kernel)
     HL_TRY(hl_layout_arrange(kernel, &variant));
     if (variant != kernel->active)
         HL_TRY(hl_variant_activate(kernel, variant));
+    hl_variant_follow_size(kernel, variant);
     kernel->changes = 0;
     return HL_OK;
 }

@@ -1,24 +1,36 @@
-/* `auto` times every route that could win, and keeps the fastest. */
+/* `auto`: has the planner survey the routes, or recalls what it found, and starts a runner for each band of sizes. */
 #include "api/choose.h"
 
-#include "api/routes.h"
+#include "api/layout.h"
+#include "api/machine.h"
+#include "api/recall.h"
 #include "api/trial.h"
-#include "api/tune.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "pool/cores.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* No GPU answers in less than this, so starting its driver would be wasted. */
-#define GPU_FLOOR_US 3.0
+#define USUAL_SECONDS 2.0
 
-/* A later route takes more of the machine, and has to be this much faster to be worth it. */
-#define WORTHWHILE 0.95
+typedef struct chooser {
+    hl_kernel *kernel;
+    hl_variant *variant;
+    int64_t began;
+    hl_sizes *sizes;
+    hl_value *pair; /* scratch, for hl_runner_start() */
+    hl_findings findings;
 
-/* Below this, overlap has too little to hide. */
-enum { FEWEST_STREAMED_BYTES = 512 << 10 };
+    hl_runner on_cpu[HL_ROUTE_COUNT]; /* one serves every rung */
+    hl_trial *trial;
+    int trial_rung;
+    bool passing_failure; /* which the next start may not meet */
+} chooser;
 
-static hl_status start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner)
+static hl_status note_start(hl_kernel *kernel, hl_route route, hl_status status, const hl_runner *runner)
 {
-    const hl_status status = hl_runner_start(kernel, variant, route, runner);
     if (status == HL_OK)
         hl_report_set(&kernel->reports[route].shape, runner->row->shape(runner->instance));
     else
@@ -26,17 +38,178 @@ static hl_status start(hl_kernel *kernel, const hl_variant *variant, hl_route ro
     return status;
 }
 
-static bool is_parallel(const hl_kernel *kernel, const hl_variant *variant)
+static hl_status start_alone(hl_kernel *kernel, hl_variant *variant, hl_route route)
 {
-    if (variant->program)
-        return variant->program->parallel;
-    if (kernel->source->options.reference)
+    return note_start(kernel, route, hl_variant_start(kernel, variant, route), &variant->runner);
+}
+
+/* What a route's code is made for. A CPU route's is the same for every size. */
+static const hl_value *sizes_for(const chooser *c, hl_route route, int typical, int largest)
+{
+    const hl_sizes *sizes = c->sizes;
+    if (hl_route_is_cpu(route))
+        return NULL;
+    hl_value *most = c->pair + sizes->stride;
+    memcpy(c->pair, hl_sizes_at(sizes, typical), sizes->stride * sizeof *c->pair);
+    hl_layout_largest(c->kernel, c->variant, most);
+    for (int slot = 0; largest < sizes->ladder.top && slot < c->kernel->param_count; slot++)
+        if (c->kernel->params[slot].in_memory || slot == sizes->number)
+            most[slot] = hl_sizes_at(sizes, largest)[slot];
+    return c->pair;
+}
+
+static void note_failure(chooser *c, hl_route route, hl_status status)
+{
+    hl_report_set(&c->kernel->reports[route].declined, hl_last_error());
+    c->passing_failure |= status != HL_ERROR_ROUTE;
+}
+
+/* ---- Measuring ---- */
+
+static double seconds_left(void *context)
+{
+    const chooser *c = context;
+    const double allowed = c->kernel->hints.seconds;
+    return (allowed > 0 ? allowed : USUAL_SECONDS) - (double)(hl_now_ns() - c->began) / 1e9;
+}
+
+static bool measure(void *context, int rung, hl_route route, double give_up_us, double *us)
+{
+    chooser *c = context;
+    const hl_ladder *ladder = &c->sizes->ladder;
+    if (!c->trial || c->trial_rung != rung) {
+        hl_trial_free(c->trial);
+        c->trial = hl_trial_create(c->kernel, c->variant, hl_sizes_at(c->sizes, rung));
+        c->trial_rung = rung;
+    }
+    *us = 0;
+    if (!c->trial)
+        return true;
+    hl_runner on_device = {0}, *runner = hl_route_is_cpu(route) ? &c->on_cpu[route] : &on_device;
+    hl_status status = HL_OK;
+    if (!runner->instance)
+        status = hl_runner_start(c->kernel, c->variant, route, sizes_for(c, route, rung, hl_ladder_reach(ladder, rung)), runner);
+    const hl_trial_goal goal = {c->kernel->hints.rate_hz, c->kernel->source->options.p99, give_up_us};
+    if (status == HL_OK)
+        status = hl_trial_time(c->trial, runner, goal, us);
+    if (status != HL_OK)
+        note_failure(c, route, status);
+    else if (rung == ladder->sample)
+        snprintf(c->findings.shapes[route], sizeof *c->findings.shapes, "%s", runner->row->shape(runner->instance));
+    hl_runner_rest(runner);
+    hl_runner_stop(&on_device);
+    return status == HL_OK;
+}
+
+/* A driver or a compiler may have been installed since. Failing again also gives the reason. */
+static bool failures_stand(chooser *c)
+{
+    bool stand = true;
+    for (hl_route route = HL_ROUTE_SERIAL; stand && route < HL_ROUTE_COUNT; route++) {
+        hl_runner runner = {0};
+        if (!c->findings.survey.failed[route])
+            continue;
+        stand = hl_runner_start(c->kernel, c->variant, route, NULL, &runner) != HL_OK;
+        hl_report_set(&c->kernel->reports[route].declined, stand ? hl_last_error() : NULL);
+        hl_runner_stop(&runner);
+    }
+    return stand;
+}
+
+/* ---- Acting on it ---- */
+
+/* A route that fails now leaves its sizes to the next best, unless it is `serial`. */
+static hl_status start_bands(chooser *c)
+{
+    hl_table table;
+    hl_table_make(&c->sizes->ladder, &c->findings.survey, &table);
+    for (int band = 0; band < table.count; band++) {
+        const hl_route route = table.bands[band].route;
+        const hl_status status = hl_variant_add_band(c->kernel, c->variant, table.bands[band],
+                                                     sizes_for(c, route, table.typical[band], table.largest[band]));
+        if (status == HL_OK)
+            continue;
+        note_failure(c, route, status);
+        hl_variant_stop(c->variant);
+        c->findings.survey.failed[route] = true;
+        return route == HL_ROUTE_SERIAL ? status : start_bands(c);
+    }
+    hl_variant_follow_size(c->kernel, c->variant);
+    return HL_OK;
+}
+
+static void report_route(const chooser *c, hl_route route)
+{
+    const hl_ladder *ladder = &c->sizes->ladder;
+    const hl_timing *time = &c->findings.survey.times[ladder->sample][route];
+    hl_route_report *report = &c->kernel->reports[route];
+    if (report->declined)
+        return;
+    if (time->evidence == HL_MEASURED) {
+        hl_report_set(&report->shape, c->findings.shapes[route]);
+        report->measured_us = time->us;
+        return;
+    }
+    char text[128];
+    snprintf(text, sizeof text, "not tried: it is predicted to need over %.*f us, and another route is faster", time->us < 100, time->us);
+    const char *reason = hl_route_excluded(c->kernel, c->variant, route, c->variant->sample);
+    if (!reason && !c->variant->program && !hl_route_is_cpu(route)) {
+        hl_runner none;
+        note_start(c->kernel, route, hl_runner_start(c->kernel, c->variant, route, NULL, &none), &none);
+        return;
+    }
+    hl_report_set(&report->declined, reason                          ? reason
+                                     : time->evidence == HL_HOPELESS ? text
+                                     : route == HL_ROUTE_THREADS && !ladder->rungs[ladder->sample].applies[route]
+                                         ? "not tried: it would use one core, like serial"
+                                         : "not tried: the sample call could not be timed");
+}
+
+static bool expects_team(const chooser *c)
+{
+    const hl_program *program = c->variant->program;
+    const hl_options *options = &c->kernel->source->options;
+    if (hl_route_excluded(c->kernel, c->variant, HL_ROUTE_THREADS, c->variant->sample))
         return false;
-    static const char directive[] = "#pragma omp ";
-    for (const char *at = kernel->source->text.data; (at = strstr(at, directive)); at++)
-        if (memmem(at, strcspn(at, "\n"), "parallel", strlen("parallel")))
-            return true;
-    return kernel->source->inputs != NULL;
+    if (!program)
+        return true;
+    hl_layout_largest(c->kernel, c->variant, c->pair);
+    return hl_program_tiles(program, c->pair, options->threads, hl_cores_allowed(options->max_cores)) > 1;
+}
+
+static hl_status start_untimed(chooser *c)
+{
+    if (expects_team(c) && start_alone(c->kernel, c->variant, HL_ROUTE_THREADS) == HL_OK)
+        return HL_OK;
+    return start_alone(c->kernel, c->variant, HL_ROUTE_SERIAL);
+}
+
+/* Where other sizes cannot be surveyed, `threads` is `serial` and a few nanoseconds until a larger call comes. */
+static bool awaits_team(const chooser *c)
+{
+    const hl_ladder *ladder = &c->sizes->ladder;
+    return ladder->count == 1 && !ladder->rungs[0].applies[HL_ROUTE_THREADS] &&
+           hl_survey_winner(&c->findings.survey, 0) == HL_ROUTE_SERIAL && expects_team(c);
+}
+
+static hl_status plan(chooser *c, const hl_profile *profile)
+{
+    hl_kernel *kernel = c->kernel;
+    const hl_occasion occasion = {kernel, c->variant, &c->sizes->ladder, kernel->set_aside ? "" : profile->json};
+    /* The original file may be linked with anything. */
+    const bool keeps = c->variant->program;
+    kernel->cached = keeps && !kernel->source->options.remeasure && hl_findings_recall(&occasion, &c->findings) && failures_stand(c);
+    if (!kernel->cached) {
+        c->findings = (hl_findings){0};
+        if (!hl_survey_run(occasion.ladder, profile, &(hl_surveyor){measure, seconds_left, c}, &c->findings.survey))
+            return start_untimed(c);
+        if (keeps && !c->passing_failure)
+            hl_findings_store(&occasion, &c->findings);
+    }
+    const hl_timing *times = c->findings.survey.times[occasion.ladder->sample];
+    const double threads_us = hl_survey_time(&c->findings.survey, occasion.ladder->sample, HL_ROUTE_THREADS);
+    kernel->cpu_route = threads_us > 0 && threads_us < times[HL_ROUTE_SERIAL].us ? HL_ROUTE_THREADS : HL_ROUTE_SERIAL;
+    return awaits_team(c) ? start_untimed(c) : start_bands(c);
 }
 
 static bool can_be_timed(const hl_kernel *kernel, const hl_variant *variant)
@@ -46,120 +219,57 @@ static bool can_be_timed(const hl_kernel *kernel, const hl_variant *variant)
         if (variant->lengths[slot].guessed && kernel->given[slot].data)
             return false;
     }
-    return !kernel->source->function.has_effects;
+    return !kernel->source->function.has_effects && !kernel->source->options.reference;
 }
 
-static bool expects_larger(const hl_kernel *kernel)
+static hl_status choose(chooser *c)
 {
-    for (int i = 0; kernel->has_largest && i < kernel->unbound_count; i++) {
-        const int slot = kernel->unbound[i];
-        const hl_value *largest = &kernel->operands[slot].largest, *sample = &kernel->given[slot];
-        if (kernel->params[slot].in_memory ? largest->bytes > sample->bytes : largest->bits != sample->bits)
-            return true;
+    hl_kernel *kernel = c->kernel;
+    if (!can_be_timed(kernel, c->variant)) {
+        const hl_route former = kernel->former_route;
+        return former != HL_ROUTE_AUTO && start_alone(kernel, c->variant, former) == HL_OK ? HL_OK : start_untimed(c);
     }
-    return false;
+    hl_profile *profile = hl_machine_profile_for_planning(&kernel->set_aside);
+    const hl_status status = profile ? plan(c, profile) : HL_ERROR_MEMORY;
+    hl_profile_close(profile);
+    return status;
 }
 
-static uint64_t streamed_bytes(const hl_variant *variant)
+static hl_status choose_and_report(chooser *c)
 {
-    const hl_chunking *chunking = &variant->program->chunking;
-    uint64_t bytes = 0;
-    for (int i = 0; i < chunking->stream_count; i++)
-        bytes += variant->sample[chunking->streams[i].slot].bytes;
-    return bytes;
-}
-
-static const char *why_not_try(const hl_kernel *kernel, const hl_variant *variant, hl_route route, double best_us)
-{
-    if (route == HL_ROUTE_SERIAL || (!variant->program && !hl_route_is_cpu(route)))
-        return NULL;
-    if (!is_parallel(kernel, variant))
-        return "not tried: no loop runs in parallel";
-    if (hl_route_is_cpu(route))
-        return NULL;
-    if (route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED) {
-        if (variant->program->chunking.declined)
-            return variant->program->chunking.declined;
-        if (streamed_bytes(variant) < FEWEST_STREAMED_BYTES)
-            return "not tried: the loop's arrays are under 512 KiB";
-    }
-    if (best_us == 0)
-        return "not tried: the sample call could not be timed";
-    return best_us < GPU_FLOOR_US ? "not tried: the CPU answers in under 3 microseconds, which no GPU can" : NULL;
-}
-
-static bool wins(const hl_kernel *kernel, hl_route route, double best_us)
-{
-    const hl_route_report *report = &kernel->reports[route], *serial = &kernel->reports[HL_ROUTE_SERIAL];
-    const double us = report->median_us;
-    if (route == HL_ROUTE_THREADS) {
-        /* With a team of one it is `serial` and a few nanoseconds, which is cheap where larger calls are to come. */
-        if (report->shape && serial->shape && strcmp(report->shape, serial->shape) == 0)
-            return expects_larger(kernel);
-        if (us == 0 || best_us == 0)
-            return true;
-    }
-    return us > 0 && us < best_us * WORTHWHILE;
-}
-
-/* `trial` is NULL where nothing may be run. A route that fails is only ruled out, unless it is the first. */
-static hl_status compare_routes(hl_kernel *kernel, hl_variant *variant, hl_trial *trial)
-{
-    hl_runner *best = &variant->runner;
-    double best_us = 0;
-    for (hl_route route = HL_ROUTE_SERIAL; route <= HL_ROUTE_PACKED; route++) {
-        hl_route_report *report = &kernel->reports[route];
-        hl_report_set(&report->declined, why_not_try(kernel, variant, route, best_us));
-        if (report->declined)
-            continue;
-        hl_runner runner = {0};
-        hl_status status = start(kernel, variant, route, &runner);
-        if (status == HL_OK && trial)
-            status = hl_trial_time(trial, &runner, (hl_trial_goal){.rate_hz = kernel->rate_hz}, &report->median_us);
-        if (status != HL_OK) {
-            hl_report_set(&report->declined, hl_last_error());
-            hl_runner_stop(&runner);
-            if (!best->instance)
-                return status;
-        } else if (!best->instance || wins(kernel, route, best_us)) {
-            hl_runner_stop(best);
-            *best = runner;
-            best_us = report->median_us;
-            hl_runner_rest(best);
-            kernel->cpu_route = hl_route_is_cpu(route) ? route : kernel->cpu_route;
-        } else {
-            hl_runner_rest(&runner);
-            hl_runner_stop(&runner);
-        }
-    }
-    return HL_OK;
+    HL_TRY(choose(c));
+    const hl_route taken = c->variant->runner.route;
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
+        if (route != HL_ROUTE_GPU_SERIAL)
+            report_route(c, route);
+    hl_report_set(&c->kernel->reports[taken].declined, NULL);
+    c->kernel->cpu_route = hl_route_is_cpu(taken) ? taken : c->kernel->cpu_route;
+    return note_start(c->kernel, taken, HL_OK, &c->variant->runner);
 }
 
 hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
 {
     hl_reports_clear(kernel);
+    hl_variant_stop(variant);
     const hl_options *options = &kernel->source->options;
-    if (options->route != HL_ROUTE_AUTO) {
-        HL_TRY(start(kernel, variant, options->route, &variant->runner));
-        return can_be_timed(kernel, variant) ? hl_runner_tune(kernel, variant, &variant->runner) : HL_OK;
-    }
-    if (options->reference || !can_be_timed(kernel, variant)) {
-        if (kernel->former_route != HL_ROUTE_AUTO &&
-            start(kernel, variant, kernel->former_route, &variant->runner) == HL_OK)
-            return HL_OK;
-        return compare_routes(kernel, variant, NULL);
-    }
+    if (options->route != HL_ROUTE_AUTO)
+        return start_alone(kernel, variant, options->route);
 
-    hl_trial *trial = hl_trial_create(kernel, variant, kernel->values);
-    hl_status status = compare_routes(kernel, variant, trial);
-    hl_trial_free(trial);
-    if (status == HL_OK)
-        status = hl_runner_tune(kernel, variant, &variant->runner);
-    if (status == HL_OK && !variant->program) {
-        /* The copy that was timed may have changed its globals. */
-        const hl_route route = variant->runner.route;
-        hl_runner_stop(&variant->runner);
-        status = start(kernel, variant, route, &variant->runner);
-    }
+    chooser *c = hl_memory_zeroed(sizeof *c);
+    if (!c)
+        return HL_ERROR_MEMORY;
+    c->kernel = kernel;
+    c->variant = variant;
+    c->began = hl_now_ns();
+    c->sizes = hl_sizes_make(kernel, variant, hl_cores_allowed(options->max_cores), kernel->hints.one_size);
+    c->pair = hl_memory_zeroed(2 * hl_most_slots(kernel) * sizeof *c->pair);
+    kernel->cpu_route = kernel->cpu_route == HL_ROUTE_AUTO ? HL_ROUTE_SERIAL : kernel->cpu_route;
+    const hl_status status = c->sizes && c->pair ? choose_and_report(c) : HL_ERROR_MEMORY;
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
+        hl_runner_stop(&c->on_cpu[route]);
+    hl_trial_free(c->trial);
+    free(c->pair);
+    free(c->sizes);
+    free(c);
     return status;
 }

@@ -18,8 +18,10 @@ void hl_reports_clear(hl_kernel *kernel)
     for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
         hl_report_set(&kernel->reports[route].declined, NULL);
         hl_report_set(&kernel->reports[route].shape, NULL);
-        kernel->reports[route].median_us = 0;
+        kernel->reports[route].measured_us = 0;
     }
+    hl_report_set(&kernel->set_aside, NULL);
+    kernel->cached = false;
 }
 
 static void list_arrays(hl_kernel *kernel, bool bound)
@@ -130,11 +132,13 @@ static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
     clone->cpu_route = kernel->cpu_route;
     clone->former_route = kernel->former_route;
     clone->has_largest = kernel->has_largest;
-    clone->rate_hz = kernel->rate_hz;
+    clone->hints = kernel->hints;
+    clone->cached = kernel->cached;
+    hl_report_set(&clone->set_aside, kernel->set_aside);
     for (hl_route route = 0; route < HL_ROUTE_COUNT; route++) {
         hl_report_set(&clone->reports[route].declined, kernel->reports[route].declined);
         hl_report_set(&clone->reports[route].shape, kernel->reports[route].shape);
-        clone->reports[route].median_us = kernel->reports[route].median_us;
+        clone->reports[route].measured_us = kernel->reports[route].measured_us;
     }
     HL_TRY(hl_variants_clone(kernel, clone));
     memcpy(clone->values, clone->given, (size_t)clone->param_count * sizeof *clone->values);
@@ -199,7 +203,7 @@ hl_status hl_kernel_rest(hl_kernel *kernel)
 {
     HL_TRY(hl_kernel_enter(kernel));
     if (kernel->active)
-        hl_runner_rest(&kernel->active->runner);
+        hl_variant_rest(kernel->active);
     return hl_kernel_leave(kernel, HL_OK);
 }
 
@@ -218,6 +222,13 @@ hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route)
     if (route == HL_ROUTE_AUTO)
         route = hl_kernel_route(kernel);
     return kernel && (unsigned)route < HL_ROUTE_COUNT ? kernel->reports[route] : (hl_route_report){0};
+}
+
+hl_plan hl_kernel_plan(const hl_kernel *kernel)
+{
+    if (!kernel || !kernel->active)
+        return (hl_plan){0};
+    return (hl_plan){kernel->active->bands, (size_t)kernel->active->band_count, kernel->cached, kernel->set_aside};
 }
 
 hl_traffic hl_kernel_traffic(const hl_kernel *kernel)

@@ -55,12 +55,14 @@ struct hl_kernel {
     hl_variant *active;    /* the one whose route has the latest state */
     uint64_t measurements; /* how often sizes have been worked out */
 
-    hl_route route;     /* HL_ROUTE_AUTO until it is prepared */
+    hl_route route;     /* for the sample; HL_ROUTE_AUTO until it is prepared */
     hl_route cpu_route; /* for the variants that `route` declines */
     hl_route former_route;
     bool has_largest;
-    double rate_hz;
+    hl_hints hints; /* without `largest` */
     hl_route_report reports[HL_ROUTE_COUNT];
+    const char *set_aside; /* these two as in hl_plan */
+    bool cached;
 
     /* A submitted call that is already over. */
     hl_status outcome;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "cuda/probe.h"
 #include "pool/cores.h"
 
@@ -77,6 +78,15 @@ hl_status hl_profile_open(const char *name, hl_profile **profile)
     if (!name)
         return open_own(profile);
     return read_file(name, profile);
+}
+
+hl_profile *hl_machine_profile_for_planning(const char **set_aside)
+{
+    hl_profile *profile;
+    if (hl_profile_open(NULL, &profile) == HL_OK)
+        return profile;
+    *set_aside = strdup(hl_last_error());
+    return *set_aside ? hl_memory_zeroed(sizeof *profile) : NULL;
 }
 
 hl_status hl_profile_save(const hl_profile *profile)

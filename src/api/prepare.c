@@ -37,6 +37,8 @@ static hl_status take_hints(hl_kernel *kernel, const hl_hints *hints)
 {
     if (!(hints->rate_hz >= 0))
         return hl_fail(HL_ERROR_USAGE, "the call rate cannot be %g", hints->rate_hz);
+    if (!(hints->seconds >= 0))
+        return hl_fail(HL_ERROR_USAGE, "the time for measuring cannot be %g seconds", hints->seconds);
     hl_value *largest = hl_memory_zeroed((size_t)kernel->param_count * sizeof *largest);
     if (!largest)
         return HL_ERROR_MEMORY;
@@ -45,7 +47,8 @@ static hl_status take_hints(hl_kernel *kernel, const hl_hints *hints)
         for (int slot = 0; slot < kernel->param_count; slot++)
             kernel->operands[slot].largest = largest[slot].bytes == HL_UNKNOWN_BYTES ? (hl_value){0} : largest[slot];
         kernel->has_largest = hints->largest != NULL;
-        kernel->rate_hz = hints->rate_hz;
+        kernel->hints = *hints;
+        kernel->hints.largest = NULL;
     } else {
         hl_set_error("in the largest call, %s", hl_last_error());
     }

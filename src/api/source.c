@@ -4,6 +4,7 @@
 #include "base/cc.h"
 #include "base/memory.h"
 #include "cpu/original.h"
+#include "pool/cores.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -38,6 +39,12 @@ static hl_status check_options(const hl_options *options)
         return hl_fail(HL_ERROR_USAGE, "there is no route %d", (int)options->route);
     if (options->threads < 0)
         return hl_fail(HL_ERROR_USAGE, "the number of threads cannot be %d", options->threads);
+    if (options->max_cores < 0)
+        return hl_fail(HL_ERROR_USAGE, "the limit on cores cannot be %d", options->max_cores);
+    if (options->max_cores && options->threads > options->max_cores)
+        return hl_fail(HL_ERROR_USAGE, "%d threads are more than the limit of %d on cores", options->threads, options->max_cores);
+    if (options->no_resident && options->route == HL_ROUTE_RESIDENT)
+        return hl_fail(HL_ERROR_USAGE, "the resident route is both forced and forbidden");
     for (const char *const *word = options->preprocessor; word && *word; word++)
         if (!has_flag(*word, "DUI"))
             return hl_fail(HL_ERROR_USAGE, "the preprocessor takes -DNAME, -UNAME and -Idir, and not '%s'", *word);
@@ -246,6 +253,12 @@ void hl_source_release(hl_source *source)
     free(source);
 }
 
+int hl_source_threads(const hl_source *source)
+{
+    const hl_options *options = &source->options;
+    return options->threads || !options->max_cores ? options->threads : hl_cores_allowed(options->max_cores);
+}
+
 hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance)
 {
     parallel &= !source->options.reference;
@@ -253,5 +266,5 @@ hl_status hl_source_load_original(hl_source *source, bool parallel, void **insta
     const hl_status status = build_original(source, parallel);
     pthread_mutex_unlock(&source->lock);
     HL_TRY(status);
-    return hl_original_load(&source->originals[parallel], parallel, source->options.threads, instance);
+    return hl_original_load(&source->originals[parallel], parallel, hl_source_threads(source), instance);
 }

@@ -36,6 +36,9 @@ typedef struct hl_source {
 hl_status hl_source_open(const char *name, const char *text, const hl_options *options, hl_source **source);
 void hl_source_release(hl_source *source);
 
+/* For code whose team does not follow its work: what the options allow, or 0 for no limit. */
+int hl_source_threads(const hl_source *source);
+
 /* An instance of hl_original_route. */
 hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance);
 

@@ -1,9 +1,6 @@
 #include "api/variant.h"
 
-#include "api/layout.h"
-#include "api/routes.h"
 #include "base/memory.h"
-#include "cpu/original.h"
 #include "route/binding.h"
 
 #include <stdlib.h>
@@ -86,7 +83,7 @@ static void remove_variant(hl_kernel *kernel, hl_variant **link)
 {
     hl_variant *variant = *link;
     *link = variant->next;
-    hl_runner_stop(&variant->runner);
+    hl_variant_stop(variant);
     release_specialised(kernel->source, variant->specialised);
     free(variant->sample);
     free(variant);
@@ -153,72 +150,19 @@ hl_status hl_kernel_unprepare(hl_kernel *kernel)
     return HL_OK;
 }
 
-/* ---- Runners ---- */
-
-static hl_status start_program(const hl_kernel *kernel, const hl_variant *variant, hl_runner *runner)
-{
-    hl_binding **bindings = hl_memory_zeroed(hl_most_slots(kernel) * sizeof(hl_binding *));
-    hl_value *largest = hl_memory_zeroed(hl_most_slots(kernel) * sizeof *largest);
-    hl_status status = HL_ERROR_MEMORY;
-    if (bindings && largest) {
-        for (int slot = 0; slot < kernel->param_count; slot++)
-            bindings[slot] = kernel->operands[slot].binding;
-        hl_layout_largest(kernel, variant, largest);
-        status = runner->row->prepare(&(hl_job){.program = variant->program,
-                                                .bindings = bindings,
-                                                .sample = variant->sample,
-                                                .largest = largest,
-                                                .threads = kernel->source->options.threads,
-                                                .no_fma = kernel->source->options.no_fma,
-                                                .staging_bytes = kernel->source->options.staging_bytes},
-                                      &runner->instance);
-    }
-    free((void *)bindings);
-    free(largest);
-    return status;
-}
-
-hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner)
-{
-    const hl_specialised *specialised = variant->specialised;
-    if (!hl_route_is_cpu(route) && !variant->program)
-        return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", kernel->source->function.name,
-                       specialised->declined ? specialised->declined : kernel->source->function.fallback);
-    if (!hl_route_is_cpu(route) && specialised->misaligned)
-        return hl_fail(HL_ERROR_ROUTE, "arrays of different alignments overlap, which only the CPU can take");
-    hl_runner made = {.row = variant->program ? hl_route_rows[route] : &hl_original_route, .route = route};
-    HL_TRY(variant->program ? start_program(kernel, variant, &made)
-                            : hl_source_load_original(kernel->source, route == HL_ROUTE_THREADS, &made.instance));
-    *runner = made;
-    return HL_OK;
-}
-
-void hl_runner_rest(const hl_runner *runner)
-{
-    if (runner->instance && runner->row->rest)
-        runner->row->rest(runner->instance);
-}
-
-void hl_runner_stop(hl_runner *runner)
-{
-    if (runner->instance)
-        runner->row->release(runner->instance);
-    *runner = (hl_runner){0};
-}
-
-static hl_status start_on_kernel_route(hl_kernel *kernel, hl_variant *variant)
-{
-    const hl_status status = hl_runner_start(kernel, variant, kernel->route, &variant->runner);
-    if (status == HL_ERROR_ROUTE && kernel->source->options.route == HL_ROUTE_AUTO)
-        return hl_runner_start(kernel, variant, kernel->cpu_route, &variant->runner);
-    return status;
-}
-
 /* ---- State ---- */
 
 static bool keeps_copy(const hl_kernel *kernel, const hl_variant *variant, int slot)
 {
     return variant->runner.instance && variant->runner.row->rebind && hl_variant_has_memory(kernel, variant, slot);
+}
+
+static hl_status rebind(const hl_kernel *kernel, const hl_variant *variant, int slot, hl_binding *binding)
+{
+    for (const hl_runner *runner = variant->runners; runner < variant->runners + variant->band_count; runner++)
+        if (runner->row->rebind && hl_variant_has_memory(kernel, variant, slot))
+            HL_TRY(runner->row->rebind(runner->instance, slot, binding));
+    return HL_OK;
 }
 
 hl_status hl_state_fetch(const hl_kernel *kernel, int slot)
@@ -247,15 +191,14 @@ hl_status hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding)
 {
     hl_status status = HL_OK;
     for (hl_variant *variant = kernel->variants; variant; variant = variant->next) {
-        if (!keeps_copy(kernel, variant, slot) ||
-            variant->runner.row->rebind(variant->runner.instance, slot, binding) == HL_OK)
+        if (rebind(kernel, variant, slot, binding) == HL_OK)
             continue;
         /* The next call starts the route afresh, and reports the cause if it is still there. */
         if (variant == kernel->active) {
             status = fetch_all_but(kernel, slot);
             kernel->active = NULL;
         }
-        hl_runner_stop(&variant->runner);
+        hl_variant_stop(variant);
     }
     hl_operand *operand = &kernel->operands[slot];
     if (operand->binding != binding)
@@ -291,18 +234,25 @@ hl_status hl_variant_adopt_call(hl_kernel *kernel, hl_variant *variant)
     return HL_OK;
 }
 
+static hl_status start_on_kernel_route(hl_kernel *kernel, hl_variant *variant)
+{
+    const hl_status status = hl_variant_start(kernel, variant, kernel->route);
+    if (status == HL_ERROR_ROUTE && kernel->source->options.route == HL_ROUTE_AUTO)
+        return hl_variant_start(kernel, variant, kernel->cpu_route);
+    return status;
+}
+
 hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant)
 {
     if (kernel->active) {
         HL_TRY(hl_state_fetch_all(kernel));
-        if (!hl_route_is_cpu(kernel->active->runner.route))
-            hl_runner_rest(&kernel->active->runner);
+        hl_variant_rest_device(kernel->active);
         kernel->active = NULL;
     }
-    HL_TRY(hl_variant_adopt_call(kernel, variant));
+    HL_TRY(variant->band_count ? claim_state(kernel, variant) : hl_variant_adopt_call(kernel, variant));
     for (int slot = 0; slot < kernel->param_count; slot++)
-        if (kernel->operands[slot].is_state && keeps_copy(kernel, variant, slot))
-            HL_TRY(variant->runner.row->rebind(variant->runner.instance, slot, kernel->operands[slot].binding));
+        if (kernel->operands[slot].is_state)
+            HL_TRY(rebind(kernel, variant, slot, kernel->operands[slot].binding));
     if (!variant->runner.instance)
         HL_TRY(start_on_kernel_route(kernel, variant));
     kernel->active = variant;
@@ -330,6 +280,12 @@ hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
             if (clone->values[slot].bytes > binding->bytes)
                 clone->values[slot].bytes = binding->bytes;
         }
+    }
+    if (kernel->active->band_count > 1) {
+        HL_TRY(hl_variant_adopt_call(clone, active));
+        for (int band = 0; band < kernel->active->band_count; band++)
+            HL_TRY(hl_variant_add_band(clone, active, kernel->active->bands[band], kernel->active->sizes[band]));
+        hl_variant_follow_size(clone, active);
     }
     return hl_variant_activate(clone, active);
 }

@@ -3,6 +3,7 @@
 #define HL_API_VARIANT_H
 
 #include "api/kernel.h"
+#include "plan/table.h"
 
 /* What clones share of a variant. */
 typedef struct hl_specialised {
@@ -27,12 +28,20 @@ typedef struct hl_length {
 } hl_length;
 
 struct hl_variant {
-    hl_runner runner;
+    hl_runner runner; /* a copy of the one for the band that the last call fell in */
     const hl_program *program;
     hl_specialised *specialised;
     hl_variant *next;
     hl_value *sample;     /* the call that it is prepared for */
     uint64_t measurement; /* which of the kernel's its lengths follow */
+
+    /* There are several bands only in the plain variant under `auto`, and none until it has a runner. */
+    int band_count, band;
+    int device_band; /* the last to be used whose route is not on the CPU */
+    hl_band bands[HL_MOST_BANDS];
+    hl_runner runners[HL_MOST_BANDS];
+    hl_value *sizes[HL_MOST_BANDS]; /* what each was started with, or NULL */
+
     hl_length lengths[];  /* for each parameter */
 };
 
@@ -69,9 +78,46 @@ hl_status hl_kernel_unprepare(hl_kernel *kernel);
 /* Takes `kernel->values` as the variant's sample, and readies the state for it. Runners can then be started. */
 hl_status hl_variant_adopt_call(hl_kernel *kernel, hl_variant *variant);
 
-hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, hl_runner *runner);
+/* `sizes` is a typical call and then the largest, with hl_most_slots() values each; or NULL for the variant's sample and
+ * the largest call to expect. */
+hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *sizes, hl_runner *runner);
 void hl_runner_rest(const hl_runner *runner);
 void hl_runner_stop(hl_runner *runner);
+
+/* Starts a runner for one more band, above the others. */
+hl_status hl_variant_add_band(hl_kernel *kernel, hl_variant *variant, hl_band band, const hl_value *sizes);
+
+/* Starts one runner for all sizes. */
+hl_status hl_variant_start(hl_kernel *kernel, hl_variant *variant, hl_route route);
+
+/* The second leaves the workers spinning. */
+void hl_variant_rest(const hl_variant *variant);
+void hl_variant_rest_device(const hl_variant *variant);
+void hl_variant_stop(hl_variant *variant);
+
+/* What the bands go by. */
+static inline uint64_t hl_call_bytes(const hl_kernel *kernel, const hl_value *values)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < kernel->unbound_array_count; i++)
+        bytes += values[kernel->arrays[i]].bytes;
+    return bytes;
+}
+
+void hl_variant_enter_band(hl_variant *variant, int band);
+
+/* Makes `runner` the one for the call in `kernel->values`. */
+static inline void hl_variant_follow_size(const hl_kernel *kernel, hl_variant *variant)
+{
+    if (variant->band_count < 2)
+        return;
+    const uint64_t bytes = hl_call_bytes(kernel, kernel->values);
+    int band = 0;
+    while (bytes > variant->bands[band].up_to_bytes)
+        band++;
+    if (band != variant->band)
+        hl_variant_enter_band(variant, band);
+}
 
 /* Moves the state to `variant`, which gets a runner on the kernel's route if it has none. */
 hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant);

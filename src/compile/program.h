@@ -109,6 +109,25 @@ typedef struct hl_work {
 
 hl_work hl_program_work(const hl_program *program, const hl_value *values);
 
+/* How many parts that work repays cutting loops into, on this many cores; or `threads`, unless that is 0. */
+int hl_program_tiles(const hl_program *program, const hl_value *values, int threads, int cores);
+
+/* Operations on 32 bits, by what they cost. */
+typedef struct hl_mix {
+    double vector, scalar; /* in loops that can be vectorised, and elsewhere */
+    double vector_calls, scalar_calls; /* of math functions */
+    double links; /* trips of loops in which each waits for the last */
+} hl_mix;
+
+/* A finer count, for predicting times. */
+typedef struct hl_effort {
+    hl_mix parallel, serial;
+    bool guessed; /* some loop's length is not known */
+    bool may_not_end; /* with other numbers or data than the caller's */
+} hl_effort;
+
+hl_effort hl_program_effort(const hl_program *program, const hl_value *values);
+
 /* ---- Code ---- */
 
 typedef enum hl_machine { HL_ONE_CORE, HL_MANY_CORES, HL_GPU } hl_machine;

@@ -4,6 +4,10 @@
 
 enum { UNKNOWN_TRIPS = 16, LIKELY_TEAM = 16, FEWEST_LANE_TRIPS = 8 };
 
+/* In hl_work's operations, for each parallel loop: the least that repays starting a team, and a thread's least share.
+ */
+enum { TEAM_WORK = 32768, TILE_WORK = 4096 };
+
 double ir_sample_value(const ir_expr *e, const hl_value *sample, double otherwise)
 {
     int64_t value;
@@ -88,4 +92,15 @@ hl_work hl_program_work(const hl_program *program, const hl_value *values)
     hl_work work = {0};
     add_work(program->function->body, values, 1, false, &work);
     return work;
+}
+
+int hl_program_tiles(const hl_program *program, const hl_value *values, int threads, int cores)
+{
+    double tiles = program->parallel ? threads : 1;
+    if (tiles == 0) {
+        const hl_work work = hl_program_work(program, values);
+        const double each_loop = work.parallel / fmax(work.phases, 1);
+        tiles = each_loop < TEAM_WORK ? 1 : fmin(fmin(each_loop / TILE_WORK, work.widest), cores);
+    }
+    return (int)fmax(fmin(tiles, program->max_team), 1);
 }

@@ -4,20 +4,16 @@
 #include "pool/cores.h"
 #include "pool/pool.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* In hl_work's operations, for each parallel loop: the least that repays starting a team, and a thread's least share.
- */
-enum { TEAM_WORK = 32768, TILE_WORK = 4096 };
+#include <sys/param.h>
 
 typedef struct cpu_instance {
     hl_task task;
     int team;
     hl_cpu_code *code;
     size_t arena_bytes;
-    int threads; /* as in hl_options */
+    int threads, max_cores; /* as in hl_options */
     bool in_pool;
     char shape[32];
 
@@ -27,16 +23,10 @@ typedef struct cpu_instance {
 
 static int count_tiles(const cpu_instance *self, const hl_value *values)
 {
-    const hl_program *program = self->code->program;
-    if (!program->parallel)
+    if (!self->code->program->parallel)
         return 1;
-    double tiles = self->threads;
-    if (self->threads == 0) {
-        const hl_work work = hl_program_work(program, values);
-        const double each_loop = work.parallel / fmax(work.phases, 1);
-        tiles = each_loop < TEAM_WORK ? 1 : fmin(fmin(each_loop / TILE_WORK, work.widest), hl_cores_get()->cores);
-    }
-    return (int)fmax(fmin(tiles, fmin(program->max_team, HL_MAX_TEAM)), 1);
+    const int cores = hl_cores_allowed(self->max_cores);
+    return MIN(hl_program_tiles(self->code->program, values, self->threads, cores), HL_MAX_TEAM);
 }
 
 static hl_status fit_arena(cpu_instance *self, const hl_value *values)
@@ -84,6 +74,7 @@ static void release(void *instance)
 static hl_status set_up_threads(cpu_instance *self, const hl_job *job)
 {
     self->threads = job->threads;
+    self->max_cores = job->max_cores;
     self->task.values = self->values = hl_memory_zeroed((size_t)job->program->slot_count * sizeof(hl_value));
     if (!self->values)
         return HL_ERROR_MEMORY;

@@ -16,6 +16,13 @@ typedef struct hl_cores {
 
 const hl_cores *hl_cores_get(void);
 
+/* All the cores, or `limit` if that is fewer and not 0. */
+static inline int hl_cores_allowed(int limit)
+{
+    const int cores = hl_cores_get()->cores;
+    return limit && limit < cores ? limit : cores;
+}
+
 /* The processor for a thread of a team whose first thread is on `caller`, or -1 where any will do. No two threads share
  * a processor, nor a core if there are enough. */
 int hl_cores_home(const hl_cores *machine, int thread, int team, int caller);

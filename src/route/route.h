@@ -23,7 +23,7 @@ typedef struct hl_job {
     hl_binding *const *bindings; /* for each slot: its memory, if that is bound, or NULL */
     const hl_value *sample;      /* for each slot: a typical call, whose `data` the route does not follow */
     const hl_value *largest;     /* and the largest to expect */
-    int threads;                 /* as in hl_options */
+    int threads, max_cores; /* as in hl_options */
     bool no_fma;
     size_t staging_bytes;
 } hl_job;
@@ -65,6 +65,16 @@ typedef struct hl_route_row {
     /* Of the last call. NULL if there is no link to cross. */
     hl_traffic (*traffic)(const void *instance);
 } hl_route_row;
+
+static inline bool hl_route_is_cpu(hl_route route)
+{
+    return route == HL_ROUTE_SERIAL || route == HL_ROUTE_THREADS;
+}
+
+static inline bool hl_route_is_chunked(hl_route route)
+{
+    return route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED;
+}
 
 extern const hl_route_row hl_serial_route, hl_threads_route;
 extern const hl_route_row hl_resident_route, hl_launch_route, hl_pipeline_route, hl_packed_route, hl_gpu_serial_route;

@@ -159,7 +159,7 @@ TEST(auto_reports_what_it_timed_and_what_it_skipped)
     hl_kernel *kernel = open_text("int next(int x) { return x + 1; }");
     assert_ok(hl_kernel_prepare(kernel, ARGS(hl_int(1)), NULL));
     assert_int_equal(hl_kernel_route(kernel), HL_ROUTE_SERIAL);
-    assert_true(hl_kernel_route_report(kernel, HL_ROUTE_SERIAL).median_us > 0);
+    assert_true(hl_kernel_route_report(kernel, HL_ROUTE_SERIAL).measured_us > 0);
     assert_string_equal(hl_kernel_route_report(kernel, HL_ROUTE_LAUNCH).declined,
                         "not tried: no loop runs in parallel");
     assert_null(hl_kernel_route_report(kernel, HL_ROUTE_COUNT).shape);

@@ -37,6 +37,10 @@ class Options(c.Structure):
         ("no_fma", c.c_bool),
         ("reference", c.c_bool),
         ("staging_bytes", c.c_size_t),
+        ("max_cores", c.c_int),
+        ("no_resident", c.c_bool),
+        ("p99", c.c_bool),
+        ("remeasure", c.c_bool),
     )
 
 

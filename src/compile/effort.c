@@ -1,0 +1,121 @@
+/* Counts a call's operations by what they cost. Like work.c, it only reads the program. */
+#include "compile/work.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In plain operations. */
+enum { DIVISION = 8, CHEAP_CALL = 2, GATHER = 2, ATOMIC = 40, FEWEST_VECTOR_TRIPS = 8 };
+
+typedef struct place {
+    double times;
+    bool parallel;
+    bool vector;  /* the innermost loop can be vectorised */
+    bool in_step; /* some loop around it has enough independent iterations to go through inner ones together */
+} place;
+
+static bool has_load(const ir_expr *e)
+{
+    bool found = e && e->op == IR_LOAD;
+    for (int i = 0; e && !found && i < e->count; i++)
+        found = has_load(e->operands[i]);
+    return found;
+}
+
+static void add_plain(hl_mix *mix, place at, double count, ir_type type)
+{
+    if (at.vector)
+        mix->vector += at.times * count * fmax(ir_size(type) / 4.0, 0.5);
+    else
+        mix->scalar += at.times * count;
+}
+
+static bool is_cheap(const char *function)
+{
+    static const char *const stems[] = {"fabs", "fma", "fmin", "floor", "ceil", "trunc", "rint", "copysign", "hl_"};
+    for (size_t i = 0; i < HL_COUNT(stems); i++)
+        if (strncmp(function, stems[i], strlen(stems[i])) == 0)
+            return true;
+    return false;
+}
+
+/* Addresses are left out, unless they are themselves loaded. */
+static void add_access(hl_mix *mix, place at, const ir_expr *address, ir_type type)
+{
+    if (has_load(address))
+        mix->scalar += at.times * GATHER;
+    add_plain(mix, at, 1, type);
+}
+
+static void add_expression(hl_mix *mix, place at, const ir_expr *e)
+{
+    if (!e || e->count == 0)
+        return;
+    if (e->op == IR_LOAD) {
+        add_access(mix, at, e->operands[0], e->type);
+        return;
+    }
+    if (e->op == IR_DIV || e->op == IR_REM || (e->op == IR_CALL && strncmp(e->name, "sqrt", strlen("sqrt")) == 0))
+        add_plain(mix, at, DIVISION, e->type);
+    else if (e->op == IR_CALL && !is_cheap(e->name))
+        *(at.vector ? &mix->vector_calls : &mix->scalar_calls) += at.times * (at.vector ? ir_size(e->type) / 4.0 : 1);
+    else if (e->op != IR_CONVERT && e->op != IR_OFFSET)
+        add_plain(mix, at, e->op == IR_CALL ? CHEAP_CALL : 1, e->type);
+    for (int i = 0; i < e->count; i++)
+        add_expression(mix, at, e->operands[i]);
+}
+
+static bool has_loop(ir_list list)
+{
+    IR_EACH (stmt, list)
+        if (ir_is_loop(stmt) || has_loop(stmt->body) || has_loop(stmt->otherwise))
+            return true;
+    return false;
+}
+
+static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, hl_effort *effort)
+{
+    const bool counted = loop->kind == IR_FOR && loop->notes;
+    const bool known = counted && (loop->notes->pinned || ir_sample_value(loop->notes->most_trips, values, -1) >= 0);
+    effort->guessed |= !known;
+    effort->may_not_end |= !counted || loop->range.step->op != IR_CONSTANT;
+
+    const double trips = ir_sample_trips(loop, values);
+    const bool wide = counted && (loop->notes->independent || loop->simd) && trips >= FEWEST_VECTOR_TRIPS;
+    at.times *= trips;
+    at.vector = known && (wide || at.in_step);
+    at.in_step = at.vector;
+    if (!at.vector && !has_loop(loop->body))
+        (at.parallel ? &effort->parallel : &effort->serial)->links += at.times;
+    return at;
+}
+
+static void add_list(ir_list list, const hl_value *values, place at, hl_effort *effort)
+{
+    hl_mix *mix = at.parallel ? &effort->parallel : &effort->serial;
+    IR_EACH (stmt, list) {
+        if (stmt->notes && stmt->notes->rare)
+            continue;
+        add_expression(mix, at, stmt->value);
+        if (stmt->kind == IR_STORE)
+            add_access(mix, at, stmt->address, stmt->value->type);
+        if (stmt->kind == IR_ATOMIC)
+            mix->scalar += at.times * ATOMIC;
+        place inside = ir_is_loop(stmt) ? enter_loop(stmt, values, at, effort) : at;
+        inside.parallel |= stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
+        /* A vector goes down both branches. */
+        if (stmt->kind == IR_IF && stmt->otherwise.first && !at.vector &&
+            !(stmt->otherwise.first->notes && stmt->otherwise.first->notes->rare) &&
+            !(stmt->body.first && stmt->body.first->notes && stmt->body.first->notes->rare))
+            inside.times /= 2;
+        add_list(stmt->body, values, inside, effort);
+        add_list(stmt->otherwise, values, inside, effort);
+    }
+}
+
+hl_effort hl_program_effort(const hl_program *program, const hl_value *values)
+{
+    hl_effort effort = {0};
+    add_list(program->function->body, values, (place){.times = 1}, &effort);
+    return effort;
+}

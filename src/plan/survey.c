@@ -1,0 +1,220 @@
+#include "plan/survey.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A later route takes more of the machine, and has to be this much faster to be worth it. */
+#define WORTHWHILE 0.95
+
+/* A route is timed if it is expected within this factor of the best, and timed twice if it is that much slower than
+ * expected: another program may have had the core. */
+#define CONTENDER 1.7
+
+/* What a trial costs, in calls: its copies, and a few runs. */
+enum { CALLS_A_TRIAL = 6, REPEATED_BELOW_US = 2000 };
+
+typedef struct walk {
+    const hl_ladder *ladder;
+    const hl_profile *profile;
+    const hl_surveyor *surveyor;
+    hl_survey *survey;
+} walk;
+
+int hl_ladder_reach(const hl_ladder *ladder, int rung)
+{
+    const int next = rung + 2 - abs(rung - ladder->sample) % 2;
+    return ladder->is_complete && next < ladder->top ? next : ladder->top;
+}
+
+double hl_survey_time(const hl_survey *survey, int rung, hl_route route)
+{
+    const hl_timing *time = &survey->times[rung][route];
+    return time->evidence >= HL_ESTIMATED && !survey->failed[route] ? time->us : 0;
+}
+
+hl_route hl_survey_winner(const hl_survey *survey, int rung)
+{
+    hl_route winner = HL_ROUTE_AUTO;
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
+        const double us = hl_survey_time(survey, rung, route);
+        if (us > 0 && (winner == HL_ROUTE_AUTO || us < hl_survey_time(survey, rung, winner) * WORTHWHILE))
+            winner = route;
+    }
+    return winner;
+}
+
+/* ---- Estimates ---- */
+
+static double predict(const walk *w, int rung, hl_route route)
+{
+    return hl_model_predict(w->profile, route, &w->ladder->rungs[rung].load).total_us;
+}
+
+static int nearest_measured(const walk *w, int rung, hl_route route)
+{
+    int nearest = -1;
+    for (int each = 0; each < w->ladder->count; each++)
+        if (w->survey->times[each][route].evidence == HL_MEASURED && (nearest < 0 || abs(each - rung) < abs(nearest - rung)))
+            nearest = each;
+    return nearest;
+}
+
+/* A measurement of `known`, carried to another rung and route by the model's ratio. 0 if there is none. */
+static double carry(const walk *w, hl_route known, int rung, hl_route route)
+{
+    const int from = nearest_measured(w, rung, known);
+    if (from < 0)
+        return 0;
+    const double us = w->survey->times[from][known].us, there = predict(w, from, known), here = predict(w, rung, route);
+    if (there > 0 && here > 0)
+        return us * here / there;
+    const hl_load *load = &w->ladder->rungs[rung].load;
+    const double scaled = us * hl_load_size(load) / hl_load_size(&w->ladder->rungs[from].load);
+    if (route != known && route == HL_ROUTE_THREADS)
+        return scaled / load->team;
+    return route == HL_ROUTE_SERIAL ? scaled : fmax(scaled, us);
+}
+
+/* A device is never chosen until it has been measured at some size. */
+static double estimate(const walk *w, int rung, hl_route route)
+{
+    const double us = carry(w, route, rung, route);
+    return us == 0 && route == HL_ROUTE_THREADS ? carry(w, HL_ROUTE_SERIAL, rung, route) : us;
+}
+
+/* ---- One rung ---- */
+
+static bool applies(const walk *w, int rung, hl_route route)
+{
+    const hl_ladder *ladder = w->ladder;
+    const bool cpu_only = rung > ladder->top || (ladder->stays && rung != ladder->sample);
+    return ladder->rungs[rung].applies[route] && !w->survey->failed[route] && (hl_route_is_cpu(route) || !cpu_only);
+}
+
+static bool can_afford(const walk *w, int rung, double expected_us)
+{
+    const hl_ladder *ladder = w->ladder;
+    return rung == ladder->sample || (ladder->can_run && rung <= ladder->top &&
+            w->surveyor->seconds_left(w->surveyor->context) > CALLS_A_TRIAL * expected_us / 1e6);
+}
+
+/* False if the call cannot be timed at this size. */
+static bool measure(const walk *w, int rung, hl_route route, double best_us)
+{
+    const hl_surveyor *surveyor = w->surveyor;
+    hl_timing *time = &w->survey->times[rung][route];
+    double us = 0, again_us = 0;
+    if (!surveyor->measure(surveyor->context, rung, route, CONTENDER * best_us, &us)) {
+        w->survey->failed[route] = true;
+        return true;
+    }
+    const bool doubtful = rung == w->ladder->sample || us > CONTENDER * time->us;
+    if (us > 0 && us < REPEATED_BELOW_US && doubtful && hl_route_is_cpu(route) &&
+        surveyor->measure(surveyor->context, rung, route, us, &again_us) && again_us > 0)
+        us = fmin(us, again_us);
+    if (us > 0)
+        *time = (hl_timing){us, HL_MEASURED};
+    return us > 0;
+}
+
+static double best_time(const walk *w, int rung, hl_evidence least)
+{
+    double best_us = 0;
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
+        const double us = hl_survey_time(w->survey, rung, route);
+        if (us > 0 && w->survey->times[rung][route].evidence >= least && (best_us == 0 || us < best_us))
+            best_us = us;
+    }
+    return best_us;
+}
+
+static hl_route favourite(const walk *w, int rung)
+{
+    const hl_timing *times = w->survey->times[rung];
+    hl_route found = HL_ROUTE_AUTO;
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
+        if (times[route].evidence == HL_ESTIMATED && !w->survey->failed[route] && (found == HL_ROUTE_AUTO || times[route].us < times[found].us))
+            found = route;
+    return found;
+}
+
+/* Routes with an estimate, most promising first. */
+static bool measure_contenders(const walk *w, int rung)
+{
+    for (hl_route route; (route = favourite(w, rung)) != HL_ROUTE_AUTO;) {
+        const double expected_us = w->survey->times[rung][route].us, best_us = best_time(w, rung, HL_MEASURED);
+        if (best_us > 0 && expected_us > CONTENDER * best_us)
+            break;
+        if (!can_afford(w, rung, expected_us) || !measure(w, rung, route, best_us))
+            return false;
+    }
+    return true;
+}
+
+/* Routes that have not been measured at any size. */
+static void measure_newcomers(const walk *w, int rung)
+{
+    hl_timing *times = w->survey->times[rung];
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
+        if (!applies(w, rung, route) || times[route].evidence != HL_UNTRIED)
+            continue;
+        const double best_us = best_time(w, rung, HL_MEASURED);
+        const double bound_us = hl_route_is_cpu(route) ? 0 : hl_model_bound(w->profile, route, &w->ladder->rungs[rung].load, times[HL_ROUTE_SERIAL].us);
+        if (bound_us > best_us)
+            times[route] = (hl_timing){bound_us, HL_HOPELESS};
+        else if (can_afford(w, rung, best_us) && !measure(w, rung, route, best_us) && route == HL_ROUTE_SERIAL)
+            return;
+    }
+}
+
+static hl_route visit(const walk *w, int rung)
+{
+    for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
+        const double us = applies(w, rung, route) ? estimate(w, rung, route) : 0;
+        w->survey->times[rung][route] = (hl_timing){us, us > 0 ? HL_ESTIMATED : HL_UNTRIED};
+    }
+    if (measure_contenders(w, rung))
+        measure_newcomers(w, rung);
+    return hl_survey_winner(w->survey, rung);
+}
+
+/* ---- The ladder ---- */
+
+/* Outwards from the sample. What `serial` wins at one size it wins at every smaller one. */
+static void walk_outwards(const walk *w)
+{
+    const hl_ladder *ladder = w->ladder;
+    bool descends = hl_survey_winner(w->survey, ladder->sample) != HL_ROUTE_SERIAL;
+    for (int low = ladder->sample, high = low; high < ladder->top || (descends && low >= 2);) {
+        if (descends && low >= 2)
+            descends = visit(w, low -= 2) != HL_ROUTE_SERIAL;
+        if (high < ladder->top)
+            visit(w, high += high + 1 == ladder->top ? 1 : 2);
+    }
+}
+
+static void refine(const walk *w)
+{
+    for (int rung = 1; rung < w->ladder->top; rung++) {
+        const hl_route below = hl_survey_winner(w->survey, rung - 1), above = hl_survey_winner(w->survey, rung + 1);
+        if (hl_survey_winner(w->survey, rung) == HL_ROUTE_AUTO && below != HL_ROUTE_AUTO && above != HL_ROUTE_AUTO && below != above)
+            visit(w, rung);
+    }
+}
+
+bool hl_survey_run(const hl_ladder *ladder, const hl_profile *profile, const hl_surveyor *surveyor, hl_survey *survey)
+{
+    const walk w = {ladder, profile, surveyor, survey};
+    *survey = (hl_survey){0};
+    const hl_route winner = visit(&w, ladder->sample);
+    if (survey->times[ladder->sample][HL_ROUTE_SERIAL].evidence != HL_MEASURED)
+        return false;
+    if (ladder->stays && !hl_route_is_cpu(winner))
+        return true;
+    walk_outwards(&w);
+    refine(&w);
+    /* A call that is larger than any expected should still not be left to one core. */
+    for (int rung = ladder->top; hl_survey_winner(survey, rung) == HL_ROUTE_SERIAL && rung + 1 < ladder->count;)
+        visit(&w, ++rung);
+    return true;
+}
