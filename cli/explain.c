@@ -1,6 +1,7 @@
 /* hotloop explain: what the library made of the parameters, the loops and the routes. */
 #include "commands.h"
 
+#include "explain_routes.h"
 #include "json.h"
 #include "table.h"
 #include "text.h"
@@ -138,77 +139,17 @@ static json_t *describe_loops(const job *task)
     return list;
 }
 
-/* ---- Routes ---- */
-
-static const char *reason_for_choice(const job *task)
-{
-    if (task->options->library.route != HL_ROUTE_AUTO)
-        return "--route asks for it";
-    hl_route chosen = hl_kernel_route(task->kernel), runner_up = HL_ROUTE_AUTO;
-    double own = hl_kernel_route_report(task->kernel, chosen).measured_us, next = 0;
-    bool has_rival = false;
-    for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
-        hl_route_report report = hl_kernel_route_report(task->kernel, route);
-        if (route == chosen || route == HL_ROUTE_GPU_SERIAL || report.declined)
-            continue;
-        has_rival = true;
-        if (report.measured_us > 0 && (runner_up == HL_ROUTE_AUTO || report.measured_us < next)) {
-            runner_up = route;
-            next = report.measured_us;
-        }
-    }
-    if (!has_rival)
-        return "no other route applies or is worth trying";
-    if (task->function->has_effects)
-        return "a function that may print or call unknown code is never run just to be timed";
-    if (own <= 0 || runner_up == HL_ROUTE_AUTO)
-        return "no other route was worth timing";
-    return text_format("it took %s, against %s for %s%s", text_duration(own), text_duration(next),
-                       hl_route_name(runner_up),
-                       next < own ? ", which is too small a gain to be worth more hardware" : "");
-}
-
-static void print_routes(const job *task, FILE *out)
-{
-    hl_route chosen = hl_kernel_route(task->kernel);
-    table rows = {.alignment = "lrl"};
-    for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
-        hl_route_report report = hl_kernel_route_report(task->kernel, route);
-        if (report.declined)
-            TABLE_ADD(&rows, ROW_FAINT, hl_route_name(route), report.declined);
-        else
-            TABLE_ADD(&rows, route == chosen ? ROW_STRONG : ROW_PLAIN, hl_route_name(route),
-                      report.measured_us > 0 ? text_duration(report.measured_us) : "not timed",
-                      report.shape ? report.shape : "");
-    }
-    fputs("\nRoutes\n", out);
-    table_print(&rows, out);
-    fprintf(out, "\nCalls take %s: %s.\n", hl_route_name(chosen), reason_for_choice(task));
-}
-
-static json_t *describe_routes(const job *task)
-{
-    json_t *list = json_array();
-    for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
-        hl_route_report report = hl_kernel_route_report(task->kernel, route);
-        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:o}", "route", hl_route_name(route), "p50_us",
-                                              time_to_json(report.measured_us), "shape", text_to_json(report.shape),
-                                              "declined", text_to_json(report.declined)));
-    }
-    return list;
-}
-
 bool command_explain(job *task, FILE *out, json_t *json)
 {
-    if (!job_bind(task, task->kernel) || !job_prepare(task, task->kernel))
+    forecast seen;
+    if (!job_bind(task, task->kernel) || !job_prepare(task, task->kernel) || !forecast_make(task, &seen))
         return false;
     const hl_function *function = task->function;
     if (json) {
         json_object_update_new(
-            json, json_pack("{s:s, s:s, s:o, s:b, s:o, s:o, s:o}", "route",
-                            hl_route_name(hl_kernel_route(task->kernel)), "reason", reason_for_choice(task), "fallback",
-                            text_to_json(function->fallback), "has_effects", function->has_effects, "parameters",
-                            describe_parameters(task), "loops", describe_loops(task), "routes", describe_routes(task)));
+            json, json_pack("{s:o, s:b, s:o, s:o}", "fallback", text_to_json(function->fallback), "has_effects", function->has_effects, "parameters",
+                            describe_parameters(task), "loops", describe_loops(task)));
+        routes_describe(task, &seen, json);
         return true;
     }
     fprintf(out, "%s in %s\n", function->name, task->options->file);
@@ -216,6 +157,6 @@ bool command_explain(job *task, FILE *out, json_t *json)
         fprintf(out, "\nIt runs on the CPU from the original file, without checks:\n  %s\n", function->fallback);
     print_parameters(task, out);
     print_loops(task, out);
-    print_routes(task, out);
+    routes_print(task, &seen, out);
     return true;
 }

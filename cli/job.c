@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "failure.h"
+#include "literal.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -251,10 +252,26 @@ bool job_bind(const job *task, hl_kernel *kernel)
     return true;
 }
 
+static bool read_largest(const job *task, const char *word, hl_arg *largest)
+{
+    const size_t length = strcspn(word, "=");
+    for (const argument *arg = task->arguments; arg < task->arguments + task->count; largest += !arg++->bound)
+        if (!arg->bound && argument_is_number(arg) && word[length] && strlen(arg->param.name) == length &&
+            strncmp(arg->param.name, word, length) == 0)
+            return literal_number(word + length + 1, arg->param.type, largest);
+    return FAIL(STATUS_USAGE, "--largest: '%s' is not name=value for an unbound number of %s", word, task->function->name);
+}
+
 bool job_prepare(const job *task, hl_kernel *kernel)
 {
-    return succeeded(
-        hl_kernel_prepare(kernel, task->args, task->arg_count, &(hl_hints){.rate_hz = task->options->rate_hz}));
+    const options *parsed = task->options;
+    hl_arg *largest = *parsed->largest ? kept_allocate(task->arg_count + 1, sizeof *largest) : NULL;
+    for (const char **word = parsed->largest; *word; word++)
+        if (!read_largest(task, *word, largest))
+            return false;
+    const hl_hints hints = {.largest = largest, .rate_hz = parsed->rate_hz, .seconds = parsed->budget,
+                            .one_size = parsed->command != COMMAND_EXPLAIN};
+    return succeeded(hl_kernel_prepare(kernel, task->args, task->arg_count, &hints));
 }
 
 bool job_read_state(hl_kernel *kernel, const argument *arg, array *into)

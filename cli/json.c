@@ -37,6 +37,14 @@ json_t *time_to_json(double microseconds)
     return microseconds > 0 ? json_real(round(microseconds * 1e3) / 1e3) : json_null();
 }
 
+json_t *break_even_to_json(const hl_break_even *point)
+{
+    const bool wins = point->route != HL_ROUTE_AUTO;
+    return json_pack("{s:s?, s:o, s:o, s:o}", "route", wins ? hl_route_name(point->route) : NULL, "number", text_to_json(point->number),
+                     "value", wins && point->number ? json_integer((json_int_t)point->value) : json_null(), "bytes",
+                     wins ? json_integer((json_int_t)point->bytes) : json_null());
+}
+
 char *json_to_text(const json_t *json)
 {
     /* 15 digits print 0.1 as 0.1; 17 are for when those would lose something. */

@@ -17,6 +17,9 @@ json_t *shape_to_json(const array *values);
 /* null for a time of 0, which was not measured. */
 json_t *time_to_json(double microseconds);
 
+/* Its members are null where the GPU never wins. */
+json_t *break_even_to_json(const hl_break_even *point);
+
 /* One line, which the caller frees, or NULL without memory. */
 char *json_to_text(const json_t *json);
 

@@ -38,6 +38,12 @@ enum {
     TOLERANCE,
     ALLOW_EFFECTS,
     PROFILE,
+    MAX_CORES,
+    NO_RESIDENT,
+    P99,
+    REMEASURE,
+    LARGEST,
+    BUDGET,
     VERSION
 };
 
@@ -52,6 +58,10 @@ static const option_row rows[] = {
     {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
     {ROUTE, ALL, "--route", "R", "force a route; bench takes a comma-separated list"},
     {THREADS, ALL, "--threads", "N", "how many threads the threads route uses"},
+    {MAX_CORES, ALL, "--max-cores", "N", "keep no more than N cores busy"},
+    {NO_RESIDENT, ALL, "--no-resident", NULL, "leave no kernel on the GPU between calls"},
+    {P99, ALL, "--p99", NULL, "choose the route by the 99th percentile, not the median"},
+    {REMEASURE, ALL, "--remeasure", NULL, "choose the route afresh, not from the cache"},
     {NO_CHECKS, ALL, "--no-checks", NULL, "leave out subscript and divisor checks"},
     {NO_FMA, ALL, "--no-fma", NULL, "round every product before adding it"},
     {'D', ALL, "-D", "NAME[=VALUE]", "define a macro"},
@@ -67,7 +77,9 @@ static const option_row rows[] = {
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
     {TOLERANCE, BENCH, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
     {ALLOW_EFFECTS, BENCH, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
-    {PROFILE, PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
+    {LARGEST, EXPLAIN, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
+    {BUDGET, EXPLAIN, "--budget", "S", "time for measuring other sizes (default 2)"},
+    {PROFILE, EXPLAIN | PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
     {'h', ALL, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
 };
@@ -98,7 +110,7 @@ void options_print_help(FILE *out)
           out);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const option_row *row = &rows[i];
-        fprintf(out, "  %-18s%s%s\n", text_format("%s %s", row->name, row->value ? row->value : ""),
+        fprintf(out, "  %-23s%s%s\n", text_format("%s %s", row->name, row->value ? row->value : ""),
                 (row->commands & ALL) == ALL ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
     }
     const char *routes = "";
@@ -110,7 +122,7 @@ void options_print_help(FILE *out)
 
 /* The NULL-terminated lists that grow while the line is read. Each has room for every character of it. */
 typedef struct lists {
-    const char **words, **bound, **preprocessor, **link;
+    const char **words, **bound, **preprocessor, **link, **largest;
 } lists;
 
 static void append(const char **list, const char *item)
@@ -180,6 +192,16 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
     case OUT:
         parsed->out = value;
         break;
+    case MAX_CORES:
+        ok = literal_count(value, 1, INT_MAX, &count);
+        parsed->library.max_cores = (int)count;
+        break;
+    case LARGEST:
+        for (const char **word = text_split(value); *word; word++)
+            append(grown->largest, *word);
+        break;
+    case BUDGET:
+        return read_amount(value, false, &parsed->budget);
     case PROFILE:
         parsed->profile = value;
         break;
@@ -199,6 +221,9 @@ static void apply_flag(options *parsed, int key)
 {
     parsed->library.no_checks |= key == NO_CHECKS;
     parsed->library.no_fma |= key == NO_FMA;
+    parsed->library.no_resident |= key == NO_RESIDENT;
+    parsed->library.p99 |= key == P99;
+    parsed->library.remeasure |= key == REMEASURE;
     parsed->allow_effects |= key == ALLOW_EFFECTS;
     parsed->help |= key == 'h';
     parsed->version |= key == VERSION;
@@ -282,8 +307,8 @@ bool options_parse(int argc, char **argv, options *parsed)
         room += strlen(argv[i]) + 1;
         parsed->json |= strcmp(argv[i], "--json") == 0;
     }
-    const char **all = kept_allocate(4 * room, sizeof *all);
-    lists grown = {all, all + room, all + 2 * room, all + 3 * room};
+    const char **all = kept_allocate(5 * room, sizeof *all);
+    lists grown = {all, all + room, all + 2 * room, all + 3 * room, all + 4 * room};
     bool used[COUNT_OF(rows)] = {0};
     if (!read_options(argc, argv, parsed, &grown, used))
         return false;
@@ -299,6 +324,7 @@ bool options_parse(int argc, char **argv, options *parsed)
     if (parsed->route_count > 1 && parsed->command != COMMAND_BENCH)
         return FAIL(STATUS_USAGE, "--route: %s takes one route", command_names[parsed->command]);
     parsed->bound = grown.bound;
+    parsed->largest = grown.largest;
     parsed->library.preprocessor = grown.preprocessor;
     parsed->library.link = grown.link;
     parsed->library.route = parsed->routes[0];

@@ -14,12 +14,13 @@ typedef struct options {
     const char *file;
     const char **assignments; /* NULL-terminated: "name=value" */
     const char **bound;       /* NULL-terminated */
+    const char **largest; /* NULL-terminated: "name=value" */
     hl_options library;       /* its route is the first of `routes` */
     hl_route routes[HL_ROUTE_COUNT];
     size_t route_count;
     size_t calls; /* 0 without --calls */
     const char *out, *profile;
-    double rate_hz, seconds;
+    double rate_hz, seconds, budget;
     double tolerance; /* negative for each type's default */
     uint64_t seed;
     bool allow_effects;

@@ -2,9 +2,11 @@
 #include "commands.h"
 
 #include "failure.h"
+#include "json.h"
 #include "table.h"
 #include "text.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static const json_t *route_of(const json_t *root, hl_route route)
@@ -31,11 +33,6 @@ static const char *number(double value, const char *unit)
     return text_format("%.*f%s", (int)fmax(2 - floor(log10(value)), 0), value, unit);
 }
 
-static const char *duration(double microseconds)
-{
-    return microseconds > 0 ? text_duration(microseconds) : "-";
-}
-
 static const char *read_speed(const json_t *route)
 {
     const json_t *curve = json_object_get(route, "read"), *last = json_array_get(curve, json_array_size(curve) - 1);
@@ -44,7 +41,7 @@ static const char *read_speed(const json_t *route)
 
 static const char *call_times(const json_t *route)
 {
-    return text_format("%s, or %s after 10 ms idle", duration(figure(route, "call_us")), duration(figure(route, "idle_call_us")));
+    return text_format("%s, or %s after 10 ms idle", text_duration_or_dash(figure(route, "call_us")), text_duration_or_dash(figure(route, "idle_call_us")));
 }
 
 static void print_cpu(const json_t *root, FILE *out)
@@ -61,7 +58,7 @@ static void print_cpu(const json_t *root, FILE *out)
     TABLE_ADD(&rows, ROW_PLAIN, "caches", *caches ? caches : "unknown");
     TABLE_ADD(&rows, ROW_PLAIN, "reading memory", text_format("%s on one core, %s on all", read_speed(route_of(root, HL_ROUTE_SERIAL)), read_speed(threads)));
     TABLE_ADD(&rows, ROW_PLAIN, "fork and join", call_times(threads));
-    TABLE_ADD(&rows, ROW_PLAIN, "barrier", duration(figure(threads, "phase_us")));
+    TABLE_ADD(&rows, ROW_PLAIN, "barrier", text_duration_or_dash(figure(threads, "phase_us")));
     fprintf(out, "CPU: %s\n", words(machine, "cpu"));
     table_print(&rows, out);
 }
@@ -75,7 +72,7 @@ static void print_gpu(const json_t *root, FILE *out)
     TABLE_ADD(&rows, ROW_PLAIN, "with a launch", call_times(route_of(root, HL_ROUTE_LAUNCH)));
     TABLE_ADD(&rows, ROW_PLAIN, "link", text_format("%s to the GPU, %s back", number(figure(machine, "to_gpu_gb_s"), " GB/s"), number(figure(machine, "from_gpu_gb_s"), " GB/s")));
     TABLE_ADD(&rows, ROW_PLAIN, "reading its memory", read_speed(resident));
-    TABLE_ADD(&rows, ROW_PLAIN, "barrier", duration(figure(resident, "phase_us")));
+    TABLE_ADD(&rows, ROW_PLAIN, "barrier", text_duration_or_dash(figure(resident, "phase_us")));
     fprintf(out, "\nGPU: %s, with a driver for CUDA %s\n", words(machine, "gpu"), words(machine, "cuda"));
     table_print(&rows, out);
 }
@@ -110,7 +107,43 @@ static void print_threads(const json_t *root, bool has_gpu, extreme *best, extre
     table_print(&rows, out);
 }
 
-static void print_profile(const json_t *root, FILE *out)
+static const struct {
+    const char *name;
+    int multiply_adds;
+} weights[] = {{"light", 10}, {"medium", 1000}, {"heavy", 100000}};
+
+static const char *items_text(const hl_break_even *point)
+{
+    return point->route == HL_ROUTE_AUTO ? "never" : text_format("from about %" PRIu64 " items", point->value);
+}
+
+static void print_break_even(const hl_break_even *points, FILE *out)
+{
+    table rows = {.alignment = "lrl"};
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        TABLE_ADD(&rows, ROW_PLAIN, weights[i].name, text_format("%d multiply-adds an item", weights[i].multiply_adds), items_text(&points[i]));
+    fputs("\nWhen the GPU is predicted to beat all the cores, for items of one float in and one out\n", out);
+    table_print(&rows, out);
+}
+
+static void print_advice(const json_t *root, extreme best, extreme worst, const hl_break_even *points, FILE *out)
+{
+    if (best.work)
+        fprintf(out, "\nOne GPU thread takes from %s as long as one CPU core (%s) to %s (%s).\n"
+                     "A GPU wins only by running thousands of threads at once, so keep serial work on the CPU.\n",
+                number(best.ratio, " times"), best.work, number(worst.ratio, " times"), worst.work);
+    fprintf(out, "Asking the GPU anything takes at least %s, and each megabyte sent to it about %s more.\n"
+                 "A job that the CPU finishes sooner than that cannot gain.\n",
+            text_duration_or_dash(figure(route_of(root, HL_ROUTE_RESIDENT), "call_us")),
+            text_duration_or_dash(1e3 / fmax(figure(json_object_get(root, "machine"), "to_gpu_gb_s"), 1e-3)));
+    if (points)
+        fprintf(out, "So the GPU is predicted to pay %s for light work, and %s for heavy work.\n",
+                points[0].route == HL_ROUTE_AUTO ? "at no size" : items_text(&points[0]),
+                points[2].route == HL_ROUTE_AUTO ? "at no size" : items_text(&points[2]));
+}
+
+/* `points` is NULL where the profile cannot predict them. */
+static void print_profile(const json_t *root, const hl_break_even *points, FILE *out)
 {
     const json_t *machine = json_object_get(root, "machine");
     const bool has_gpu = json_object_get(machine, "gpu");
@@ -119,6 +152,47 @@ static void print_profile(const json_t *root, FILE *out)
     if (has_gpu)
         print_gpu(root, out);
     print_threads(root, has_gpu, &best, &worst, out);
+    if (points)
+        print_break_even(points, out);
+    if (has_gpu)
+        print_advice(root, best, worst, points, out);
+    else
+        fprintf(out, "\nThere is no GPU to use: %s.\nAll the cores can beat one only on a job that takes well over %s.\n"
+                     "To see what a GPU would change, run hotloop probe --profile h100.\n",
+                words(machine, "no_gpu"), text_duration_or_dash(figure(route_of(root, HL_ROUTE_THREADS), "call_us")));
+    fputs("For the answer about a function of your own, run hotloop explain on it.\n", out);
+}
+
+static json_t *describe_break_even(const hl_break_even *points)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; points && i < COUNT_OF(weights); i++) {
+        json_t *point = break_even_to_json(&points[i]);
+        json_object_set_new(point, "multiply_adds", json_integer(weights[i].multiply_adds));
+        json_array_append_new(list, point);
+    }
+    return list;
+}
+
+static bool report(const options *parsed, const hl_profile *profile, FILE *out, json_t *json)
+{
+    hl_break_even points[COUNT_OF(weights)];
+    hl_status status = HL_OK;
+    for (size_t i = 0; status == HL_OK && i < COUNT_OF(weights); i++)
+        status = hl_profile_break_even(profile, weights[i].multiply_adds, &points[i]);
+    if (status != HL_ERROR_ROUTE && !succeeded(status))
+        return false;
+    json_t *root = json_loads(hl_profile_json(profile), 0, NULL);
+    if (json) {
+        json_object_update(json, root);
+        json_object_set_new(json, "predicted_break_even", describe_break_even(status == HL_OK ? points : NULL));
+    } else {
+        if (parsed->profile)
+            fprintf(out, "The profile %s, recorded at %s. Nothing was measured now.\n\n", parsed->profile, words(root, "recorded"));
+        print_profile(root, status == HL_OK ? points : NULL, out);
+    }
+    json_decref(root);
+    return true;
 }
 
 bool command_probe(const options *parsed, FILE *out, json_t *json)
@@ -126,16 +200,7 @@ bool command_probe(const options *parsed, FILE *out, json_t *json)
     hl_profile *profile;
     if (!succeeded(parsed->profile ? hl_profile_open(parsed->profile, &profile) : hl_profile_probe(&profile)))
         return false;
-    json_t *root = json_loads(hl_profile_json(profile), 0, NULL);
-    if (json) {
-        json_object_update(json, root);
-    } else {
-        if (parsed->profile)
-            fprintf(out, "Recorded on another occasion, %s; nothing was measured now.\n\n", words(root, "recorded"));
-        print_profile(root, out);
-    }
-    const bool ok = parsed->profile || succeeded(hl_profile_save(profile));
-    json_decref(root);
+    const bool ok = report(parsed, profile, out, json) && (parsed->profile || succeeded(hl_profile_save(profile)));
     hl_profile_close(profile);
     return ok;
 }

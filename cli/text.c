@@ -125,6 +125,11 @@ const char *text_duration(double microseconds)
     return text_format("%.*f %s", decimals, value, units[unit]);
 }
 
+const char *text_duration_or_dash(double microseconds)
+{
+    return microseconds > 0 ? text_duration(microseconds) : "-";
+}
+
 const char *text_bytes(size_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

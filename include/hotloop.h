@@ -156,7 +156,7 @@ HL_API hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into
 typedef struct hl_hints {
     const hl_arg *largest; /* like `args`, for the largest call to expect; only numbers and shapes are read */
     double rate_hz;        /* calls a second; 0 is back to back */
-    double seconds; /* for `auto` to spend before it stops measuring other sizes than the sample's; 0 is 2 */
+    double seconds; /* after which only the sample is still measured; 0 gives `auto` 2 for other sizes */
     bool one_size; /* calls will be of the sample's size, so `auto` measures no other */
 } hl_hints;
 
@@ -305,6 +305,9 @@ typedef struct hl_break_even {
 } hl_break_even;
 
 HL_API hl_status hl_kernel_break_even(hl_kernel *kernel, const hl_profile *profile, hl_break_even *point);
+
+/* The same for a loop over items, each a float in and a float out, with this much work between. */
+HL_API hl_status hl_profile_break_even(const hl_profile *profile, int multiply_adds, hl_break_even *point);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,7 @@
 #include "api/machine.h"
 #include "api/recall.h"
 #include "api/trial.h"
+#include "api/tune.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "pool/cores.h"
@@ -247,14 +248,9 @@ static hl_status choose_and_report(chooser *c)
     return note_start(c->kernel, taken, HL_OK, &c->variant->runner);
 }
 
-hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
+static hl_status start_auto(hl_kernel *kernel, hl_variant *variant)
 {
-    hl_reports_clear(kernel);
-    hl_variant_stop(variant);
     const hl_options *options = &kernel->source->options;
-    if (options->route != HL_ROUTE_AUTO)
-        return start_alone(kernel, variant, options->route);
-
     chooser *c = hl_memory_zeroed(sizeof *c);
     if (!c)
         return HL_ERROR_MEMORY;
@@ -272,4 +268,15 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
     free(c->sizes);
     free(c);
     return status;
+}
+
+hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
+{
+    const int64_t began = hl_now_ns();
+    const hl_route forced = kernel->source->options.route;
+    hl_reports_clear(kernel);
+    hl_variant_stop(variant);
+    HL_TRY(forced == HL_ROUTE_AUTO ? start_auto(kernel, variant) : start_alone(kernel, variant, forced));
+    const bool is_late = kernel->hints.seconds > 0 && (double)(hl_now_ns() - began) / 1e9 > kernel->hints.seconds;
+    return !is_late && can_be_timed(kernel, variant) ? hl_variant_tune(kernel, variant) : HL_OK;
 }

@@ -90,7 +90,8 @@ static size_t stride(const prober *p)
 
 static hl_status prepare_echo(const prober *p, size_t n)
 {
-    return hl_kernel_prepare(p->kernel, ARGS(hl_uint(n), floats(p, 0, n), floats(p, FAR / 2, n)), NULL);
+    const hl_hints no_tuning = {.seconds = 1e-9};
+    return hl_kernel_prepare(p->kernel, ARGS(hl_uint(n), floats(p, 0, n), floats(p, FAR / 2, n)), &no_tuning);
 }
 
 static hl_status probe_call(prober *p)
@@ -283,5 +284,18 @@ hl_status hl_profile_probe(hl_profile **profile)
     hl_kernel_close(p.kernel);
     hl_profile_close(p.profile);
     free(p.far);
+    return status;
+}
+
+hl_status hl_profile_break_even(const hl_profile *profile, int multiply_adds, hl_break_even *point)
+{
+    prober p = {.route = HL_ROUTE_SERIAL};
+    float x = 0, y = 0;
+    hl_status status = load(&p, "items", 0);
+    if (status == HL_OK)
+        status = hl_kernel_prepare(p.kernel, ARGS(hl_int(1), hl_int(multiply_adds), hl_array(HL_F32, &x, 1), hl_array(HL_F32, &y, 1)), NULL);
+    if (status == HL_OK && (status = hl_kernel_break_even(p.kernel, profile, point)) == HL_OK)
+        point->number = "items";
+    hl_kernel_close(p.kernel);
     return status;
 }

@@ -5,7 +5,6 @@
 typedef struct timing {
     const hl_kernel *kernel;
     const hl_variant *variant;
-    const hl_runner *runner;
     hl_trial *trial; /* made when first needed, as most routes never ask */
 } timing;
 
@@ -14,20 +13,21 @@ static hl_status time_runner(void *context, double *median_us)
     timing *t = context;
     *median_us = 0;
     if (!t->trial)
-        t->trial = hl_trial_create(t->kernel, t->variant);
-    return t->trial ? hl_trial_time(t->trial, t->runner, median_us) : HL_OK;
+        t->trial = hl_trial_create(t->kernel, t->variant, t->kernel->values);
+    return t->trial ? hl_trial_time(t->trial, &t->variant->runner, (hl_trial_goal){t->kernel->hints.rate_hz}, median_us) : HL_OK;
 }
 
-hl_status hl_runner_tune(hl_kernel *kernel, const hl_variant *variant, hl_runner *runner)
+hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant)
 {
+    const hl_runner *runner = &variant->runner;
     if (!runner->row->tune)
         return HL_OK;
-    timing t = {kernel, variant, runner};
+    timing t = {kernel, variant};
     const hl_status status = runner->row->tune(runner->instance, (hl_stopwatch){time_runner, &t});
     if (status == HL_OK)
         hl_report_set(&kernel->reports[runner->route].shape, runner->row->shape(runner->instance));
     else
-        hl_runner_stop(runner);
+        hl_variant_stop(variant);
     hl_trial_free(t.trial);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "api/variant.h"
 
-/* For the call in `kernel->values`, which must be one that can be timed. After an error the runner is stopped. */
-hl_status hl_runner_tune(hl_kernel *kernel, const hl_variant *variant, hl_runner *runner);
+/* For the call in `kernel->values`, which must be one that can be timed. After an error the variant is stopped. */
+hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant);
 
 #endif

@@ -25,11 +25,6 @@ typedef struct hl_instance {
     hl_placed placed[]; /* for each slot; zeros unless it is a bound array */
 } hl_instance;
 
-static inline bool hl_route_is_chunked(hl_route route)
-{
-    return route == HL_ROUTE_PIPELINE || route == HL_ROUTE_PACKED;
-}
-
 /* These four go between hl_cuda_enter and hl_cuda_leave. The first gives an engine the addresses of the bound arrays.
  */
 hl_status hl_instance_pass_bound(const hl_instance *self, hl_engine *engine);

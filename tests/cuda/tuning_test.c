@@ -19,16 +19,16 @@ static double number_after(const char *shape, const char *words)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
-hl_status __real_hl_trial_time(hl_trial *trial, const hl_runner *runner, double *median_us);
+hl_status __real_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, double *median_us);
 
-hl_status __wrap_hl_trial_time(hl_trial *trial, const hl_runner *runner, double *median_us)
+hl_status __wrap_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, double *median_us)
 {
     const char *shape = runner->row->shape(runner->instance);
     const double trips = number_after(shape, "chunks of ");
     /* Real runs too, of the favourite, to show that they leave the state and the arrays alone. */
     const bool wanted = strstr(shape, favoured == SHALLOW ? "2 deep" : "copy engine");
     if (wanted && favoured >= SHALLOW)
-        HL_TRY(__real_hl_trial_time(trial, runner, median_us));
+        HL_TRY(__real_hl_trial_time(trial, runner, goal, median_us));
     *median_us = favoured == LONG_CHUNKS    ? 1e6 / trips
                  : favoured == SHORT_CHUNKS ? trips
                  : favoured == USUAL        ? 100

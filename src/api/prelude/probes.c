@@ -128,3 +128,15 @@ float together(int kind, int steps, uint32_t seed)
     }
     return sum;
 }
+
+/* Never run: break-even sizes are predicted for it. */
+void items(int64_t n, int steps, const float x[n], float y[n])
+{
+#pragma omp parallel for
+    for (int64_t i = 0; i < n; i++) {
+        float f = 1, g = x[i];
+        for (int step = 0; step < steps; step++)
+            f = f * g + 1;
+        y[i] = f;
+    }
+}
