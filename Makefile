@@ -5,6 +5,7 @@
 #   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
 #   make test      the tests
 #   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench-large times large payloads
+#                  and bench-choice the choices of auto
 #   make lint      the formatters and linters
 
 BUILD ?= build
@@ -17,7 +18,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench bench-large lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large bench-choice lint clean
 
 all:
 	@scripts/install-packages build
@@ -44,6 +45,9 @@ bench: benchmarks
 
 bench-large: benchmarks
 	"$$(scripts/find-python)" bench/large.py --build $(BUILD) --json $(BUILD)/large.json $(ROWS)
+
+bench-choice: benchmarks
+	"$$(scripts/find-python)" bench/choice.py --build $(BUILD) --json $(BUILD)/choice.json examples/*.c
 
 example: benchmarks
 	"$$(scripts/find-python)" bench/compare.py --build $(BUILD) examples/$(NAME).c

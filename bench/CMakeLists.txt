@@ -1,12 +1,13 @@
 # The parts that the scripts load. Nothing here is tuned to the CPU that builds it.
 add_library(bench_timer MODULE timer.c route.c)
 add_executable(bench_startup startup.c)
-foreach(part bench_timer bench_startup)
+add_executable(bench_dispatch dispatch.c)
+foreach(part bench_timer bench_startup bench_dispatch)
     target_include_directories(${part} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_options(${part} PRIVATE -O3)
     target_link_libraries(${part} PRIVATE hotloop_static Threads::Threads m)
 endforeach()
-add_custom_target(benchmarks DEPENDS bench_timer bench_startup)
+add_custom_target(benchmarks DEPENDS bench_timer bench_startup bench_dispatch hotloop)
 
 # nvcc is called directly: enabling CUDA as a language would slow down every configuration of the project.
 find_program(NVCC nvcc PATHS /usr/local/cuda/bin)

@@ -73,6 +73,7 @@ class BenchParam(c.Structure):
         ("data", c.c_void_p),
         ("count", c.c_size_t),
         ("bound", c.c_bool),
+        ("largest", c.c_int64),
     )
 
 
@@ -94,6 +95,7 @@ class BenchRoute(c.Structure):
         ("param_count", c.c_size_t),
         ("taken", c.c_char_p),
         ("shape", c.c_char_p),
+        ("prepare_ms", c.c_double),
     )
 
 
@@ -115,10 +117,14 @@ class Route(Method):
         bound = name in self.workload.case.bound
         return BenchParam(name.encode(), kind.encode(), number, value.ctypes.data, value.size, bound)
 
+    def params(self, caller: Caller) -> list[BenchParam]:
+        """What it is bound to and prepared with."""
+        return [self.describe(argument.name, caller.values[argument.name]) for argument in self.workload.case.arguments]
+
     @contextmanager
     def opened(self, caller: Caller) -> Iterator[BenchRoute]:
         case, hotloop = self.workload.case, timer(caller.parts)
-        params = [self.describe(argument.name, caller.values[argument.name]) for argument in case.arguments]
+        params = self.params(caller)
         route = BenchRoute(
             path=bytes(case.path),
             function=case.function.encode(),
@@ -142,8 +148,11 @@ class Route(Method):
     def time(self, caller: Caller) -> Timed:
         with self.opened(caller) as route:
             samples = caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
-            words = [route.taken if self.route == "auto" else None, route.shape]
-            traffic = timer(caller.parts).hl_kernel_traffic
+            hotloop = timer(caller.parts)
+            hotloop.hl_route_name.restype = c.c_char_p
+            taken = hotloop.hl_route_name(hotloop.hl_kernel_route(c.c_void_p(route.kernel)))
+            words = [taken if self.route == "auto" else None, route.shape if taken == route.taken else None]
+            traffic = hotloop.hl_kernel_traffic
             traffic.restype = HlTraffic
             how = b", ".join(word for word in words if word).decode()
             return Timed(samples, how, Traffic(*traffic(c.c_void_p(route.kernel)).counts))

@@ -1,4 +1,5 @@
 /* Opens, binds and prepares a kernel on one route, for the timed loop. methods.py mirrors these structs. */
+#include "base/clock.h"
 #include "hotloop.h"
 
 #include <stdlib.h>
@@ -11,6 +12,7 @@ typedef struct bench_param {
     void *data;
     size_t count;
     bool bound;
+    int64_t largest; /* of a number, or 0 */
 } bench_param;
 
 typedef struct bench_route {
@@ -23,6 +25,7 @@ typedef struct bench_route {
     const bench_param *params;
     size_t param_count;
     const char *taken, *shape; /* out */
+    double prepare_ms;
 } bench_route;
 
 static hl_arg argument(const bench_param *param)
@@ -47,16 +50,23 @@ HL_API hl_status bench_route_open(bench_route *route)
     if (!status)
         status = hl_kernel_open(route->path, &options, &route->kernel);
 
-    hl_arg args[route->param_count + 1];
+    hl_arg args[route->param_count + 1], largest[route->param_count + 1];
+    hl_hints hints = {.rate_hz = route->rate_hz, .one_size = true};
     size_t count = 0;
     for (const bench_param *param = route->params; !status && param < route->params + route->param_count; param++) {
-        if (param->bound)
+        if (param->bound) {
             status = hl_kernel_bind(route->kernel, param->name, argument(param));
-        else
-            args[count++] = argument(param);
+            continue;
+        }
+        if (param->largest)
+            hints = (hl_hints){.largest = largest, .rate_hz = route->rate_hz};
+        largest[count] = param->largest ? hl_int(param->largest) : (hl_arg){.type = HL_NONE};
+        args[count++] = argument(param);
     }
+    const int64_t start = hl_now_ns();
     if (!status)
-        status = hl_kernel_prepare(route->kernel, args, count, &(hl_hints){.rate_hz = route->rate_hz});
+        status = hl_kernel_prepare(route->kernel, args, count, &hints);
+    route->prepare_ms = (double)(hl_now_ns() - start) / 1e6;
     if (status)
         return status;
 
@@ -64,4 +74,16 @@ HL_API hl_status bench_route_open(bench_route *route)
     route->taken = hl_route_name(taken);
     route->shape = hl_kernel_route_report(route->kernel, taken).shape;
     return hl_kernel_entry(route->kernel, &route->entry);
+}
+
+/* From this machine's profile, for the prepared call on any route; 0 if there is no prediction. */
+HL_API double bench_route_predict(const bench_route *route, const char *name)
+{
+    hl_route which;
+    hl_profile *profile = NULL;
+    hl_prediction time;
+    const bool failed = hl_route_find(name, &which) || hl_profile_open(NULL, &profile) ||
+                        hl_kernel_predict(route->kernel, profile, which, &time);
+    hl_profile_close(profile);
+    return failed ? 0 : time.total_us;
 }

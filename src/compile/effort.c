@@ -7,6 +7,9 @@
 /* In plain operations. */
 enum { DIVISION = 8, CHEAP_CALL = 2, GATHER = 2, ATOMIC = 40, FEWEST_VECTOR_TRIPS = 8 };
 
+/* In calls of expf. */
+enum { COSTLY_CALL = 3 };
+
 typedef struct place {
     double times;
     bool parallel;
@@ -30,13 +33,26 @@ static void add_plain(hl_mix *mix, place at, double count, ir_type type)
         mix->scalar += at.times * count;
 }
 
-static bool is_cheap(const char *function)
+static bool starts_with_one(const char *name, const char *const *stems)
 {
-    static const char *const stems[] = {"fabs", "fma", "fmin", "floor", "ceil", "trunc", "rint", "copysign", "hl_"};
-    for (size_t i = 0; i < HL_COUNT(stems); i++)
-        if (strncmp(function, stems[i], strlen(stems[i])) == 0)
-            return true;
-    return false;
+    while (*stems && strncmp(name, *stems, strlen(*stems)) != 0)
+        stems++;
+    return *stems != NULL;
+}
+
+static void add_call(hl_mix *mix, place at, const ir_expr *call)
+{
+    static const char *const cheap[] = {"fabs", "fma", "fmin", "floor", "ceil", "trunc", "rint", "copysign", "hl_", NULL};
+    static const char *const like_division[] = {"sqrt", NULL}, *const like_exp[] = {"exp", "log", "sin", "cos", NULL};
+    const double weight = starts_with_one(call->name, like_exp) ? 1 : COSTLY_CALL;
+    if (starts_with_one(call->name, cheap))
+        add_plain(mix, at, CHEAP_CALL, call->type);
+    else if (starts_with_one(call->name, like_division))
+        add_plain(mix, at, DIVISION, call->type);
+    else if (at.vector)
+        mix->vector_calls += at.times * weight * ir_size(call->type) / 4;
+    else
+        mix->scalar_calls += at.times * weight;
 }
 
 /* Addresses are left out, unless they are themselves loaded. */
@@ -55,12 +71,10 @@ static void add_expression(hl_mix *mix, place at, const ir_expr *e)
         add_access(mix, at, e->operands[0], e->type);
         return;
     }
-    if (e->op == IR_DIV || e->op == IR_REM || (e->op == IR_CALL && strncmp(e->name, "sqrt", strlen("sqrt")) == 0))
-        add_plain(mix, at, DIVISION, e->type);
-    else if (e->op == IR_CALL && !is_cheap(e->name))
-        *(at.vector ? &mix->vector_calls : &mix->scalar_calls) += at.times * (at.vector ? ir_size(e->type) / 4.0 : 1);
+    if (e->op == IR_CALL)
+        add_call(mix, at, e);
     else if (e->op != IR_CONVERT && e->op != IR_OFFSET)
-        add_plain(mix, at, e->op == IR_CALL ? CHEAP_CALL : 1, e->type);
+        add_plain(mix, at, e->op == IR_DIV || e->op == IR_REM ? DIVISION : 1, e->type);
     for (int i = 0; i < e->count; i++)
         add_expression(mix, at, e->operands[i]);
 }
@@ -71,6 +85,19 @@ static bool has_loop(ir_list list)
         if (ir_is_loop(stmt) || has_loop(stmt->body) || has_loop(stmt->otherwise))
             return true;
     return false;
+}
+
+static bool carries_value(ir_list list)
+{
+    IR_EACH (stmt, list)
+        if (stmt->kind == IR_ASSIGN)
+            return true;
+    return false;
+}
+
+static bool is_rare(ir_list list)
+{
+    return list.first && list.first->notes && list.first->notes->rare;
 }
 
 static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, hl_effort *effort)
@@ -85,7 +112,7 @@ static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, h
     at.times *= trips;
     at.vector = known && (wide || at.in_step);
     at.in_step = at.vector;
-    if (!at.vector && !has_loop(loop->body))
+    if (!at.vector && !has_loop(loop->body) && carries_value(loop->body))
         (at.parallel ? &effort->parallel : &effort->serial)->links += at.times;
     return at;
 }
@@ -104,9 +131,7 @@ static void add_list(ir_list list, const hl_value *values, place at, hl_effort *
         place inside = ir_is_loop(stmt) ? enter_loop(stmt, values, at, effort) : at;
         inside.parallel |= stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
         /* A vector goes down both branches. */
-        if (stmt->kind == IR_IF && stmt->otherwise.first && !at.vector &&
-            !(stmt->otherwise.first->notes && stmt->otherwise.first->notes->rare) &&
-            !(stmt->body.first && stmt->body.first->notes && stmt->body.first->notes->rare))
+        if (stmt->kind == IR_IF && stmt->otherwise.first && !at.vector && !is_rare(stmt->body) && !is_rare(stmt->otherwise))
             inside.times /= 2;
         add_list(stmt->body, values, inside, effort);
         add_list(stmt->otherwise, values, inside, effort);

@@ -180,14 +180,20 @@ static hl_route visit(const walk *w, int rung)
 
 /* ---- The ladder ---- */
 
-/* Outwards from the sample. What `serial` wins at one size it wins at every smaller one. */
+/* Whether `serial` must win at every smaller size too. A near tie with `threads` may only mean that memory is the limit. */
+static bool is_bottom(const walk *w, int rung)
+{
+    const double threads_us = hl_survey_time(w->survey, rung, HL_ROUTE_THREADS);
+    return rung < 2 || (hl_survey_winner(w->survey, rung) == HL_ROUTE_SERIAL &&
+           (threads_us == 0 || threads_us > CONTENDER * hl_survey_time(w->survey, rung, HL_ROUTE_SERIAL)));
+}
+
 static void walk_outwards(const walk *w)
 {
     const hl_ladder *ladder = w->ladder;
-    bool descends = hl_survey_winner(w->survey, ladder->sample) != HL_ROUTE_SERIAL;
-    for (int low = ladder->sample, high = low; high < ladder->top || (descends && low >= 2);) {
-        if (descends && low >= 2)
-            descends = visit(w, low -= 2) != HL_ROUTE_SERIAL;
+    for (int low = ladder->sample, high = low; high < ladder->top || !is_bottom(w, low);) {
+        if (!is_bottom(w, low))
+            visit(w, low -= 2);
         if (high < ladder->top)
             visit(w, high += high + 1 == ladder->top ? 1 : 2);
     }
