@@ -44,12 +44,14 @@ static hl_status start_alone(hl_kernel *kernel, hl_variant *variant, hl_route ro
     return note_start(kernel, route, hl_variant_start(kernel, variant, route), &variant->runner);
 }
 
-/* What a route's code is made for. A CPU route's is the same for every size. */
+/* What a route's code is made for. A CPU route has one for all sizes: the sample's, unless that has no use for it. */
 static const hl_value *sizes_for(const chooser *c, hl_route route, int typical, int largest)
 {
     const hl_sizes *sizes = c->sizes;
-    if (hl_route_is_cpu(route))
+    if (hl_route_is_cpu(route) && sizes->ladder.rungs[sizes->ladder.sample].applies[route])
         return NULL;
+    if (hl_route_is_cpu(route))
+        typical = largest = sizes->ladder.top;
     hl_value *most = c->pair + sizes->stride;
     memcpy(c->pair, hl_sizes_at(sizes, typical), sizes->stride * sizeof *c->pair);
     hl_layout_largest(c->kernel, c->variant, most);

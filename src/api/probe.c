@@ -71,9 +71,10 @@ static hl_status time_values(const prober *p, const hl_value *values, bool idle,
 
 static hl_status add_point(const prober *p, hl_curve *curve, size_t bytes, bool idle)
 {
-    struct hl_point *point = &curve->points[curve->count++];
-    point->bytes = (double)bytes;
-    return time_values(p, p->kernel->values, idle, &point->us);
+    double us;
+    HL_TRY(time_values(p, p->kernel->values, idle, &us));
+    curve->points[curve->count++] = (struct hl_point){(double)bytes, us};
+    return HL_OK;
 }
 
 static bool goes_on(const hl_curve *curve)

@@ -93,6 +93,7 @@ TEST(a_kernel_is_compiled_once)
 {
     unsetenv("HOTLOOP_CACHE");
     setenv("XDG_CACHE_HOME", "xdg", 1);
+    test_route = HL_ROUTE_SERIAL; /* `auto` would store its plan too */
     struct stat entries[2];
     for (int i = 0; i < 2; i++) {
         hl_kernel *kernel = open_text("int answer(void) { return 42; }");

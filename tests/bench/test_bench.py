@@ -60,6 +60,15 @@ class Benchmarks(unittest.TestCase):
         self.assertEqual(len(figures), 6)
         self.assertNotIn(None, figures)
 
+    def test_choices_are_compared_at_unseen_sizes(self):
+        done, report = run("choice.py", "examples/scale.c", "--most-mib", "1", "--step", "32", "--rates", "0")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        cells = report["results"]["cells"]
+        self.assertEqual([cell["items"] for cell in cells], [11, 362, 11585])
+        for cell in cells:
+            self.assertGreater(cell["results"]["auto"]["p50_us"], 0)
+            self.assertGreater(cell["predicted_us"]["serial"], 0)
+
     def test_repeated_data_agrees_with_the_whole(self):
         done, report = run("large.py", "fir", "trigger", "--rounds", "1")
         self.assertEqual(done.returncode, 0, done.stderr)
