@@ -161,14 +161,18 @@ class Survey:
         referee, name = self.referee, family.case.path.stem
         largest = family.items_in(self.options.most_mib << 20) if family.size else 0
         title = f"{name} at {rate:g} Hz" if rate else name
-        pace = Pace(max(referee.seconds, PACED_CALLS * referee.rounds / rate), 1 / rate) if rate else Pace(referee.seconds)
+        pace = (
+            Pace(max(referee.seconds, PACED_CALLS * referee.rounds / rate), 1 / rate) if rate else Pace(referee.seconds)
+        )
         if title not in self.prepare_ms:
             preparing = Preparing("prepare", workload, "auto", family=family, largest=largest)
             outcomes = [referee.attempt(preparing, pace) for _ in ("first", "second")]
             self.prepare_ms[title] = [float(each.samples[0]) for each in outcomes if isinstance(each, Timed)]
         methods = [*routes(workload, [*CPU, *GPU]), Auto("auto", workload, "auto", family=family, largest=largest)]
         results = referee.contest(f"{title}, {items} items", methods, pace)
-        self.cells.append(Cell(name, rate, items, payload(workload.case), results, predict(workload, referee.parts, pace)))
+        self.cells.append(
+            Cell(name, rate, items, payload(workload.case), results, predict(workload, referee.parts, pace))
+        )
         self.save()
 
     def run(self, families: list[Family]) -> None:
@@ -185,7 +189,9 @@ class Survey:
     def save(self) -> None:
         """So that a run that is cut short leaves what it has."""
         if self.options.json:
-            self.options.json.write_text(json.dumps({"results": {"cells": self.cells, "prepare_ms": self.prepare_ms}}, default=vars))
+            self.options.json.write_text(
+                json.dumps({"results": {"cells": self.cells, "prepare_ms": self.prepare_ms}}, default=vars)
+            )
 
 
 def share(values: list[float], most: float) -> float | None:
@@ -230,7 +236,12 @@ def overhead_figures(survey: Survey, scale: Path) -> Iterator[Figure]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--rates", type=lambda text: list(map(float, text.split(","))), default=[0, 100], help="in Hz; 0 is back to back")
+    parser.add_argument(
+        "--rates",
+        type=lambda text: list(map(float, text.split(","))),
+        default=[0, 100],
+        help="in Hz; 0 is back to back",
+    )
     parser.add_argument("--most-mib", type=int, default=256, help="of a call's unbound arrays")
     parser.add_argument("--step", type=int, choices=[4, 8, 16, 32], default=4, help="from one size to the next")
     parser.add_argument("--profile", type=Path, help="this machine's, in place of probing it now")

@@ -146,9 +146,9 @@ bool command_explain(job *task, FILE *out, json_t *json)
         return false;
     const hl_function *function = task->function;
     if (json) {
-        json_object_update_new(
-            json, json_pack("{s:o, s:b, s:o, s:o}", "fallback", text_to_json(function->fallback), "has_effects", function->has_effects, "parameters",
-                            describe_parameters(task), "loops", describe_loops(task)));
+        json_object_update_new(json, json_pack("{s:o, s:b, s:o, s:o}", "fallback", text_to_json(function->fallback),
+                                               "has_effects", function->has_effects, "parameters",
+                                               describe_parameters(task), "loops", describe_loops(task)));
         routes_describe(task, &seen, json);
         return true;
     }

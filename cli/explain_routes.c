@@ -70,7 +70,8 @@ static void print_measured(const job *task, FILE *out)
                       report.measured_us > 0 ? text_duration(report.measured_us) : "not timed",
                       report.shape ? report.shape : "");
     }
-    fprintf(out, "\nRoutes, measured on this machine%s%s\n", task->options->library.p99 ? " at the 99th percentile" : "",
+    fprintf(out, "\nRoutes, measured on this machine%s%s\n",
+            task->options->library.p99 ? " at the 99th percentile" : "",
             hl_kernel_plan(task->kernel).cached ? " in an earlier run (--remeasure does it again)" : "");
     table_print(&rows, out);
     fprintf(out, "\nCalls take %s: %s.\n", hl_route_name(chosen), reason_for_choice(task));
@@ -101,8 +102,8 @@ static const char *break_even_text(const forecast *seen)
                              : "The GPU is predicted not to win at this size, and no unbound number sets another.";
     if (!point->number)
         return text_format("The GPU is predicted to win at this size, on %s.", hl_route_name(point->route));
-    return text_format("The GPU is predicted to win from about %s = %" PRIu64 " (%s), on %s.", point->number, point->value,
-                       text_bytes(point->bytes), hl_route_name(point->route));
+    return text_format("The GPU is predicted to win from about %s = %" PRIu64 " (%s), on %s.", point->number,
+                       point->value, text_bytes(point->bytes), hl_route_name(point->route));
 }
 
 static void print_predicted(const forecast *seen, FILE *out)
@@ -112,11 +113,13 @@ static void print_predicted(const forecast *seen, FILE *out)
     for (hl_route route = HL_ROUTE_AUTO + 1; route < HL_ROUTE_COUNT; route++) {
         const hl_prediction *time = &seen->times[route];
         if (time->total_us > 0)
-            TABLE_ADD(&rows, ROW_PLAIN, hl_route_name(route), text_duration_or_dash(time->total_us), text_duration_or_dash(time->call_us),
-                      text_duration_or_dash(time->data_us), text_duration_or_dash(time->parallel_us), text_duration_or_dash(time->serial_us));
+            TABLE_ADD(&rows, ROW_PLAIN, hl_route_name(route), text_duration_or_dash(time->total_us),
+                      text_duration_or_dash(time->call_us), text_duration_or_dash(time->data_us),
+                      text_duration_or_dash(time->parallel_us), text_duration_or_dash(time->serial_us));
     }
     if (rows.first != rows.last) {
-        fprintf(out, "\nPredictions, for %s\n", seen->profile ? text_format("the machine in the profile %s", seen->profile) : "this machine");
+        fprintf(out, "\nPredictions, for %s\n",
+                seen->profile ? text_format("the machine in the profile %s", seen->profile) : "this machine");
         table_print(&rows, out);
     }
     fprintf(out, "\n%s\n", break_even_text(seen));
@@ -139,8 +142,9 @@ static json_t *describe_prediction(const hl_prediction *time)
 {
     if (time->total_us == 0)
         return json_null();
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:b}", "total_us", time->total_us, "call_us", time->call_us, "data_us", time->data_us,
-                     "parallel_us", time->parallel_us, "serial_us", time->serial_us, "rough", time->rough);
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:b}", "total_us", time->total_us, "call_us", time->call_us, "data_us",
+                     time->data_us, "parallel_us", time->parallel_us, "serial_us", time->serial_us, "rough",
+                     time->rough);
 }
 
 static json_t *describe_routes(const job *task, const forecast *seen)
@@ -151,7 +155,8 @@ static json_t *describe_routes(const job *task, const forecast *seen)
         json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:o, s:o}", "route", hl_route_name(route),
                                               task->options->library.p99 ? "p99_us" : "p50_us",
                                               time_to_json(report.measured_us), "shape", text_to_json(report.shape),
-                                              "declined", text_to_json(report.declined), "predicted", describe_prediction(&seen->times[route])));
+                                              "declined", text_to_json(report.declined), "predicted",
+                                              describe_prediction(&seen->times[route])));
     }
     return list;
 }
@@ -160,17 +165,21 @@ static json_t *describe_thresholds(const hl_plan *plan)
 {
     json_t *list = json_array();
     for (const hl_band *band = plan->bands; band < plan->bands + plan->band_count; band++)
-        json_array_append_new(list, json_pack("{s:o, s:s, s:b}", "up_to_bytes",
-                                              band->up_to_bytes == UINT64_MAX ? json_null() : json_integer((json_int_t)band->up_to_bytes),
-                                              "route", hl_route_name(band->route), "measured", band->measured));
+        json_array_append_new(
+            list, json_pack("{s:o, s:s, s:b}", "up_to_bytes",
+                            band->up_to_bytes == UINT64_MAX ? json_null() : json_integer((json_int_t)band->up_to_bytes),
+                            "route", hl_route_name(band->route), "measured", band->measured));
     return list;
 }
 
 void routes_describe(const job *task, const forecast *seen, json_t *json)
 {
     const hl_plan plan = hl_kernel_plan(task->kernel);
-    json_object_update_new(json, json_pack("{s:s, s:s, s:o, s:o, s:b, s:o, s:o, s:o}", "route", hl_route_name(hl_kernel_route(task->kernel)),
-        "reason", reason_for_choice(task), "routes", describe_routes(task, seen), "thresholds", describe_thresholds(&plan),
-        "cached", plan.cached, "profile", text_to_json(seen->profile), "set_aside", text_to_json(seen->set_aside),
-        "predicted_break_even", seen->no_break_even ? json_null() : break_even_to_json(&seen->break_even)));
+    json_object_update_new(json,
+                           json_pack("{s:s, s:s, s:o, s:o, s:b, s:o, s:o, s:o}", "route",
+                                     hl_route_name(hl_kernel_route(task->kernel)), "reason", reason_for_choice(task),
+                                     "routes", describe_routes(task, seen), "thresholds", describe_thresholds(&plan),
+                                     "cached", plan.cached, "profile", text_to_json(seen->profile), "set_aside",
+                                     text_to_json(seen->set_aside), "predicted_break_even",
+                                     seen->no_break_even ? json_null() : break_even_to_json(&seen->break_even)));
 }

@@ -259,7 +259,8 @@ static bool read_largest(const job *task, const char *word, hl_arg *largest)
         if (!arg->bound && argument_is_number(arg) && word[length] && strlen(arg->param.name) == length &&
             strncmp(arg->param.name, word, length) == 0)
             return literal_number(word + length + 1, arg->param.type, largest);
-    return FAIL(STATUS_USAGE, "--largest: '%s' is not name=value for an unbound number of %s", word, task->function->name);
+    return FAIL(STATUS_USAGE, "--largest: '%s' is not name=value for an unbound number of %s", word,
+                task->function->name);
 }
 
 bool job_prepare(const job *task, hl_kernel *kernel)
@@ -269,7 +270,9 @@ bool job_prepare(const job *task, hl_kernel *kernel)
     for (const char **word = parsed->largest; *word; word++)
         if (!read_largest(task, *word, largest))
             return false;
-    const hl_hints hints = {.largest = largest, .rate_hz = parsed->rate_hz, .seconds = parsed->budget,
+    const hl_hints hints = {.largest = largest,
+                            .rate_hz = parsed->rate_hz,
+                            .seconds = parsed->budget,
                             .one_size = parsed->command != COMMAND_EXPLAIN};
     return succeeded(hl_kernel_prepare(kernel, task->args, task->arg_count, &hints));
 }

@@ -40,8 +40,9 @@ json_t *time_to_json(double microseconds)
 json_t *break_even_to_json(const hl_break_even *point)
 {
     const bool wins = point->route != HL_ROUTE_AUTO;
-    return json_pack("{s:s?, s:o, s:o, s:o}", "route", wins ? hl_route_name(point->route) : NULL, "number", text_to_json(point->number),
-                     "value", wins && point->number ? json_integer((json_int_t)point->value) : json_null(), "bytes",
+    return json_pack("{s:s?, s:o, s:o, s:o}", "route", wins ? hl_route_name(point->route) : NULL, "number",
+                     text_to_json(point->number), "value",
+                     wins && point->number ? json_integer((json_int_t)point->value) : json_null(), "bytes",
                      wins ? json_integer((json_int_t)point->bytes) : json_null());
 }
 

@@ -14,7 +14,7 @@ typedef struct options {
     const char *file;
     const char **assignments; /* NULL-terminated: "name=value" */
     const char **bound;       /* NULL-terminated */
-    const char **largest; /* NULL-terminated: "name=value" */
+    const char **largest;     /* NULL-terminated: "name=value" */
     hl_options library;       /* its route is the first of `routes` */
     hl_route routes[HL_ROUTE_COUNT];
     size_t route_count;

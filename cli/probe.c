@@ -36,12 +36,14 @@ static const char *number(double value, const char *unit)
 static const char *read_speed(const json_t *route)
 {
     const json_t *curve = json_object_get(route, "read"), *last = json_array_get(curve, json_array_size(curve) - 1);
-    return number(json_number_value(json_array_get(last, 0)) / json_number_value(json_array_get(last, 1)) / 1e3, " GB/s");
+    return number(json_number_value(json_array_get(last, 0)) / json_number_value(json_array_get(last, 1)) / 1e3,
+                  " GB/s");
 }
 
 static const char *call_times(const json_t *route)
 {
-    return text_format("%s, or %s after 10 ms idle", text_duration_or_dash(figure(route, "call_us")), text_duration_or_dash(figure(route, "idle_call_us")));
+    return text_format("%s, or %s after 10 ms idle", text_duration_or_dash(figure(route, "call_us")),
+                       text_duration_or_dash(figure(route, "idle_call_us")));
 }
 
 static void print_cpu(const json_t *root, FILE *out)
@@ -54,9 +56,12 @@ static void print_cpu(const json_t *root, FILE *out)
             caches = text_join(caches, ", ", text_format("L%d %s", level, text_bytes((size_t)bytes)));
     }
     table rows = {.alignment = "ll"};
-    TABLE_ADD(&rows, ROW_PLAIN, "cores", text_format("%g, at %s", figure(machine, "cores"), number(figure(machine, "cpu_ghz"), " GHz")));
+    TABLE_ADD(&rows, ROW_PLAIN, "cores",
+              text_format("%g, at %s", figure(machine, "cores"), number(figure(machine, "cpu_ghz"), " GHz")));
     TABLE_ADD(&rows, ROW_PLAIN, "caches", *caches ? caches : "unknown");
-    TABLE_ADD(&rows, ROW_PLAIN, "reading memory", text_format("%s on one core, %s on all", read_speed(route_of(root, HL_ROUTE_SERIAL)), read_speed(threads)));
+    TABLE_ADD(
+        &rows, ROW_PLAIN, "reading memory",
+        text_format("%s on one core, %s on all", read_speed(route_of(root, HL_ROUTE_SERIAL)), read_speed(threads)));
     TABLE_ADD(&rows, ROW_PLAIN, "fork and join", call_times(threads));
     TABLE_ADD(&rows, ROW_PLAIN, "barrier", text_duration_or_dash(figure(threads, "phase_us")));
     fprintf(out, "CPU: %s\n", words(machine, "cpu"));
@@ -67,10 +72,14 @@ static void print_gpu(const json_t *root, FILE *out)
 {
     const json_t *machine = json_object_get(root, "machine"), *resident = route_of(root, HL_ROUTE_RESIDENT);
     table rows = {.alignment = "ll"};
-    TABLE_ADD(&rows, ROW_PLAIN, "multiprocessors", text_format("%g, at up to %s", figure(machine, "multiprocessors"), number(figure(machine, "gpu_ghz"), " GHz")));
+    TABLE_ADD(
+        &rows, ROW_PLAIN, "multiprocessors",
+        text_format("%g, at up to %s", figure(machine, "multiprocessors"), number(figure(machine, "gpu_ghz"), " GHz")));
     TABLE_ADD(&rows, ROW_PLAIN, "shortest round trip", call_times(resident));
     TABLE_ADD(&rows, ROW_PLAIN, "with a launch", call_times(route_of(root, HL_ROUTE_LAUNCH)));
-    TABLE_ADD(&rows, ROW_PLAIN, "link", text_format("%s to the GPU, %s back", number(figure(machine, "to_gpu_gb_s"), " GB/s"), number(figure(machine, "from_gpu_gb_s"), " GB/s")));
+    TABLE_ADD(&rows, ROW_PLAIN, "link",
+              text_format("%s to the GPU, %s back", number(figure(machine, "to_gpu_gb_s"), " GB/s"),
+                          number(figure(machine, "from_gpu_gb_s"), " GB/s")));
     TABLE_ADD(&rows, ROW_PLAIN, "reading its memory", read_speed(resident));
     TABLE_ADD(&rows, ROW_PLAIN, "barrier", text_duration_or_dash(figure(resident, "phase_us")));
     fprintf(out, "\nGPU: %s, with a driver for CUDA %s\n", words(machine, "gpu"), words(machine, "cuda"));
@@ -87,8 +96,9 @@ static void print_threads(const json_t *root, bool has_gpu, extreme *best, extre
     static const struct {
         const char *name, *work;
     } kinds[] = {{"dependent_ns", "dependent arithmetic"}, {"independent_ns", "independent arithmetic"},
-                 {"double_ns", "double precision"}, {"exp_ns", "math functions"}, {"branch_ns", "unpredictable branches"},
-                 {"cached_ns", "cached memory"}, {"uncached_ns", "uncached memory"}, {"vector_ns", "vectorisable loops"}};
+                 {"double_ns", "double precision"},        {"exp_ns", "math functions"},
+                 {"branch_ns", "unpredictable branches"},  {"cached_ns", "cached memory"},
+                 {"uncached_ns", "uncached memory"},       {"vector_ns", "vectorisable loops"}};
     const json_t *machine = json_object_get(root, "machine");
     const double cpu_ghz = figure(machine, "cpu_ghz"), gpu_ghz = figure(machine, "gpu_ghz");
     table rows = {.alignment = has_gpu ? "lrrrrrr" : "lrr"};
@@ -121,7 +131,8 @@ static void print_break_even(const hl_break_even *points, FILE *out)
 {
     table rows = {.alignment = "lrl"};
     for (size_t i = 0; i < COUNT_OF(weights); i++)
-        TABLE_ADD(&rows, ROW_PLAIN, weights[i].name, text_format("%d multiply-adds an item", weights[i].multiply_adds), items_text(&points[i]));
+        TABLE_ADD(&rows, ROW_PLAIN, weights[i].name, text_format("%d multiply-adds an item", weights[i].multiply_adds),
+                  items_text(&points[i]));
     fputs("\nWhen the GPU is predicted to beat all the cores, for items of one float in and one out\n", out);
     table_print(&rows, out);
 }
@@ -129,11 +140,13 @@ static void print_break_even(const hl_break_even *points, FILE *out)
 static void print_advice(const json_t *root, extreme best, extreme worst, const hl_break_even *points, FILE *out)
 {
     if (best.work)
-        fprintf(out, "\nOne GPU thread takes from %s as long as one CPU core (%s) to %s (%s).\n"
-                     "A GPU wins only by running thousands of threads at once, so keep serial work on the CPU.\n",
+        fprintf(out,
+                "\nOne GPU thread takes from %s as long as one CPU core (%s) to %s (%s).\n"
+                "A GPU wins only by running thousands of threads at once, so keep serial work on the CPU.\n",
                 number(best.ratio, " times"), best.work, number(worst.ratio, " times"), worst.work);
-    fprintf(out, "Asking the GPU anything takes at least %s, and each megabyte sent to it about %s more.\n"
-                 "A job that the CPU finishes sooner than that cannot gain.\n",
+    fprintf(out,
+            "Asking the GPU anything takes at least %s, and each megabyte sent to it about %s more.\n"
+            "A job that the CPU finishes sooner than that cannot gain.\n",
             text_duration_or_dash(figure(route_of(root, HL_ROUTE_RESIDENT), "call_us")),
             text_duration_or_dash(1e3 / fmax(figure(json_object_get(root, "machine"), "to_gpu_gb_s"), 1e-3)));
     if (points)
@@ -157,8 +170,8 @@ static void print_profile(const json_t *root, const hl_break_even *points, FILE 
     if (has_gpu)
         print_advice(root, best, worst, points, out);
     else
-        fprintf(out, "\nThere is no GPU to use: %s.\nAll the cores can beat one only on a job that takes well over %s.\n"
-                     "To see what a GPU would change, run hotloop probe --profile h100.\n",
+        fprintf(out,
+                "\nThere is no GPU to use: %s.\nAll the cores can beat one only on a job that takes well over %s.\n",
                 words(machine, "no_gpu"), text_duration_or_dash(figure(route_of(root, HL_ROUTE_THREADS), "call_us")));
     fputs("For the answer about a function of your own, run hotloop explain on it.\n", out);
 }
@@ -188,7 +201,8 @@ static bool report(const options *parsed, const hl_profile *profile, FILE *out, 
         json_object_set_new(json, "predicted_break_even", describe_break_even(status == HL_OK ? points : NULL));
     } else {
         if (parsed->profile)
-            fprintf(out, "The profile %s, recorded at %s. Nothing was measured now.\n\n", parsed->profile, words(root, "recorded"));
+            fprintf(out, "The profile %s, recorded at %s. Nothing was measured now.\n\n", parsed->profile,
+                    words(root, "recorded"));
         print_profile(root, status == HL_OK ? points : NULL, out);
     }
     json_decref(root);

@@ -26,8 +26,8 @@ bool text_ends_with(const char *text, const char *end);
 /* "; did you mean NAME?" for the one of the NULL-terminated `names` that `word` nearly spells, or "". */
 const char *text_suggestion(const char *word, const char *const *names);
 
-const char *text_duration(double microseconds); /* "12.3 us" */
+const char *text_duration(double microseconds);         /* "12.3 us" */
 const char *text_duration_or_dash(double microseconds); /* "-" for 0 */
-const char *text_bytes(size_t bytes);           /* "16 MiB" */
+const char *text_bytes(size_t bytes);                   /* "16 MiB" */
 
 #endif

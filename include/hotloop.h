@@ -129,10 +129,10 @@ typedef struct hl_options {
     bool no_fma;                     /* round every product before adding it */
     bool reference;                  /* run the file as plain cc compiles it, on one thread, to compare with */
     size_t staging_bytes;            /* the most that large arrays take on their way: 256 MiB, and at least 64 KiB */
-    int max_cores; /* the most cores that a call may keep busy */
-    bool no_resident; /* `auto` leaves no kernel on the GPU between calls */
-    bool p99; /* `auto` compares routes by the 99th percentile, and not the median */
-    bool remeasure; /* `auto` replaces the plan that it has cached */
+    int max_cores;                   /* the most cores that a call may keep busy */
+    bool no_resident;                /* `auto` leaves no kernel on the GPU between calls */
+    bool p99;                        /* `auto` compares routes by the 99th percentile, and not the median */
+    bool remeasure;                  /* `auto` replaces the plan that it has cached */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
@@ -156,8 +156,8 @@ HL_API hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into
 typedef struct hl_hints {
     const hl_arg *largest; /* like `args`, for the largest call to expect; only numbers and shapes are read */
     double rate_hz;        /* calls a second; 0 is back to back */
-    double seconds; /* after which only the sample is still measured; 0 gives `auto` 2 for other sizes */
-    bool one_size; /* calls will be of the sample's size, so `auto` measures no other */
+    double seconds;        /* after which only the sample is still measured; 0 gives `auto` 2 for other sizes */
+    bool one_size;         /* calls will be of the sample's size, so `auto` measures no other */
 } hl_hints;
 
 /* Compiles, allocates and picks the route, by timing copies of `args` and of the state. `hints` may be NULL. */
@@ -225,7 +225,7 @@ HL_API hl_route hl_kernel_route(const hl_kernel *kernel);
 typedef struct hl_route_report {
     const char *declined; /* why it does not apply, or NULL */
     const char *shape;    /* such as "128 blocks of 256 threads", or NULL if it was not prepared */
-    double measured_us;     /* the median, or the p99 if the options say so; 0 if it was not timed */
+    double measured_us;   /* the median, or the p99 if the options say so; 0 if it was not timed */
 } hl_route_report;
 
 HL_API hl_route_report hl_kernel_route_report(const hl_kernel *kernel, hl_route route);
@@ -240,7 +240,7 @@ typedef struct hl_band {
 typedef struct hl_plan {
     const hl_band *bands; /* at least one, once the kernel is prepared */
     size_t band_count;
-    bool cached; /* its times are from an earlier run */
+    bool cached;           /* its times are from an earlier run */
     const char *set_aside; /* why it was made without this machine's own profile, or NULL */
 } hl_plan;
 
@@ -277,7 +277,7 @@ HL_API hl_status hl_profile_probe(hl_profile **profile);
 /* Makes it this machine's own profile, which `auto` then plans with. */
 HL_API hl_status hl_profile_save(const hl_profile *profile);
 
-/* `name` is a file, or "h100" for the recording that the library holds. NULL is this machine's own profile, which is
+/* `name` is a file. NULL is this machine's own profile, which is
  * refused if the hardware or the driver has changed since. */
 HL_API hl_status hl_profile_open(const char *name, hl_profile **profile);
 HL_API void hl_profile_close(hl_profile *profile);
@@ -294,14 +294,15 @@ typedef struct hl_prediction {
 } hl_prediction;
 
 /* For the call that the kernel was prepared with, at the rate that it was given. */
-HL_API hl_status hl_kernel_predict(hl_kernel *kernel, const hl_profile *profile, hl_route route, hl_prediction *prediction);
+HL_API hl_status hl_kernel_predict(hl_kernel *kernel, const hl_profile *profile, hl_route route,
+                                   hl_prediction *prediction);
 
 /* The smallest size at which a GPU route beats every CPU route. */
 typedef struct hl_break_even {
-    hl_route route; /* HL_ROUTE_AUTO if none ever does */
+    hl_route route;     /* HL_ROUTE_AUTO if none ever does */
     const char *number; /* the parameter that gives the size, or NULL if the size is fixed */
-    uint64_t value; /* of that parameter */
-    uint64_t bytes; /* of the unbound arrays */
+    uint64_t value;     /* of that parameter */
+    uint64_t bytes;     /* of the unbound arrays */
 } hl_break_even;
 
 HL_API hl_status hl_kernel_break_even(hl_kernel *kernel, const hl_profile *profile, hl_break_even *point);

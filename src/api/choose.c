@@ -91,7 +91,8 @@ static bool measure(void *context, int rung, hl_route route, double give_up_us, 
     hl_runner on_device = {0}, *runner = hl_route_is_cpu(route) ? &c->on_cpu[route] : &on_device;
     hl_status status = HL_OK;
     if (!runner->instance)
-        status = hl_runner_start(c->kernel, c->variant, route, sizes_for(c, route, rung, hl_ladder_reach(ladder, rung)), runner);
+        status = hl_runner_start(c->kernel, c->variant, route, sizes_for(c, route, rung, hl_ladder_reach(ladder, rung)),
+                                 runner);
     const hl_trial_goal goal = {c->kernel->hints.rate_hz, c->kernel->source->options.p99, give_up_us};
     if (status == HL_OK)
         status = hl_trial_time(c->trial, runner, goal, us);
@@ -154,7 +155,8 @@ static void report_route(const chooser *c, hl_route route)
         return;
     }
     char text[128];
-    snprintf(text, sizeof text, "not tried: it is predicted to need over %.*f us, and another route is faster", time->us < 100, time->us);
+    snprintf(text, sizeof text, "not tried: it is predicted to need over %.*f us, and another route is faster",
+             time->us < 100, time->us);
     const char *reason = hl_route_excluded(c->kernel, c->variant, route, c->variant->sample);
     if (!reason && !c->variant->program && !hl_route_is_cpu(route)) {
         hl_runner none;
@@ -201,7 +203,8 @@ static hl_status plan(chooser *c, const hl_profile *profile)
     const hl_occasion occasion = {kernel, c->variant, &c->sizes->ladder, kernel->set_aside ? "" : profile->json};
     /* The original file may be linked with anything. */
     const bool keeps = c->variant->program;
-    kernel->cached = keeps && !kernel->source->options.remeasure && hl_findings_recall(&occasion, &c->findings) && failures_stand(c);
+    kernel->cached =
+        keeps && !kernel->source->options.remeasure && hl_findings_recall(&occasion, &c->findings) && failures_stand(c);
     if (!kernel->cached) {
         c->findings = (hl_findings){0};
         if (!hl_survey_run(occasion.ladder, profile, &(hl_surveyor){measure, seconds_left, c}, &c->findings.survey))

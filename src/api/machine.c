@@ -41,7 +41,8 @@ static hl_status read_file(const char *path, hl_profile **profile)
     struct stat about;
     hl_blob text;
     if (stat(path, &about) == 0 && (!S_ISREG(about.st_mode) || about.st_size > MOST_PROFILE_BYTES))
-        return hl_fail(HL_ERROR_ARGUMENT, "%s is not a usable profile: it is not an ordinary file of up to 1 MiB", path);
+        return hl_fail(HL_ERROR_ARGUMENT, "%s is not a usable profile: it is not an ordinary file of up to 1 MiB",
+                       path);
     if (!hl_file_read_path(path, &text))
         return hl_fail(HL_ERROR_ARGUMENT, "cannot read the profile %s: %s", path, strerror(errno));
     const hl_status status = hl_profile_parse(path, text.data, text.bytes, profile);

@@ -29,7 +29,9 @@ static hl_status predict(const hl_kernel *kernel, const hl_profile *profile, hl_
     const char *declined = kernel->active->program->chunking.declined;
     if (hl_route_is_chunked(route) && declined)
         return hl_fail(HL_ERROR_ROUTE, "%s", declined);
-    return prediction->total_us > 0 ? HL_OK : hl_fail(HL_ERROR_ROUTE, "the profile has no figures for %s", hl_route_name(route));
+    return prediction->total_us > 0
+               ? HL_OK
+               : hl_fail(HL_ERROR_ROUTE, "the profile has no figures for %s", hl_route_name(route));
 }
 
 hl_status hl_kernel_predict(hl_kernel *kernel, const hl_profile *profile, hl_route route, hl_prediction *prediction)
@@ -61,7 +63,8 @@ static hl_status find_break_even(const hl_kernel *kernel, const hl_profile *prof
     if (point->route != HL_ROUTE_AUTO) {
         point->bytes = between(sizes->ladder.rungs[below].bytes, sizes->ladder.rungs[above].bytes, position - below);
         if (number >= 0)
-            point->value = between(hl_sizes_at(sizes, below)[number].bits, hl_sizes_at(sizes, above)[number].bits, position - below);
+            point->value = between(hl_sizes_at(sizes, below)[number].bits, hl_sizes_at(sizes, above)[number].bits,
+                                   position - below);
     }
     free(sizes);
     return HL_OK;

@@ -1,9 +1,9 @@
 /* Measures a machine by running prelude/probes.c on each route, timed as `prepare` times a kernel. */
+#include "cuda/probe.h"
 #include "api/machine.h"
 #include "api/routes.h"
 #include "api/trial.h"
 #include "base/memory.h"
-#include "cuda/probe.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -205,8 +205,9 @@ static hl_status probe_alone(prober *p)
     HL_TRY(hl_kernel_prepare(p->kernel, ARGS(hl_int(0), hl_int(1 << 20), hl_int(SEED)), NULL));
     hl_route_profile *own = figures(p);
     double two_cycles_ns = 0;
-    double *const kinds[] = {&own->dependent_ns, &own->independent_ns, &own->double_ns, &own->branch_ns, &own->cached_ns,
-                             &own->uncached_ns,  &own->vector_ns,      &own->exp_ns,    &two_cycles_ns};
+    double *const kinds[] = {&own->dependent_ns, &own->independent_ns, &own->double_ns,
+                             &own->branch_ns,    &own->cached_ns,      &own->uncached_ns,
+                             &own->vector_ns,    &own->exp_ns,         &two_cycles_ns};
     HL_TRY(time_kinds(p, kinds, HL_COUNT(kinds) - !hl_route_is_cpu(p->route), ROW));
     if (two_cycles_ns > 0)
         p->profile->machine.cpu_ghz = 2 / two_cycles_ns;
@@ -294,7 +295,8 @@ hl_status hl_profile_break_even(const hl_profile *profile, int multiply_adds, hl
     float x = 0, y = 0;
     hl_status status = load(&p, "items", 0);
     if (status == HL_OK)
-        status = hl_kernel_prepare(p.kernel, ARGS(hl_int(1), hl_int(multiply_adds), hl_array(HL_F32, &x, 1), hl_array(HL_F32, &y, 1)), NULL);
+        status = hl_kernel_prepare(
+            p.kernel, ARGS(hl_int(1), hl_int(multiply_adds), hl_array(HL_F32, &x, 1), hl_array(HL_F32, &y, 1)), NULL);
     if (status == HL_OK && (status = hl_kernel_break_even(p.kernel, profile, point)) == HL_OK)
         point->number = "items";
     hl_kernel_close(p.kernel);

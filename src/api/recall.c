@@ -17,7 +17,8 @@ typedef struct errand {
 static void describe_calls(hl_heap *heap, const hl_occasion *occasion, hl_text *text)
 {
     const hl_ladder *ladder = occasion->ladder;
-    hl_text_add(heap, text, "rungs %d %d %d %d %d\n", ladder->sample, ladder->top, ladder->can_run, ladder->is_complete, ladder->stays);
+    hl_text_add(heap, text, "rungs %d %d %d %d %d\n", ladder->sample, ladder->top, ladder->can_run, ladder->is_complete,
+                ladder->stays);
     for (const hl_rung *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++)
         hl_text_add(heap, text, "%" PRIu64 " %a %a\n", rung->bytes, hl_load_size(&rung->load), rung->load.bound_bytes);
 
@@ -42,9 +43,10 @@ static void run_errand(void *context)
     hl_machine_profile here;
     hl_machine_describe(&here);
     hl_text text = {0};
-    hl_text_add(&e->heap, &text, "plan %zu\n%g cores\noptions %d %d %d %d %zu %d %d\nhints %a %a\n", sizeof(hl_findings),
-                here.cores, options->threads, options->max_cores, options->no_checks, options->no_fma,
-                options->staging_bytes, options->no_resident, options->p99, kernel->hints.rate_hz, kernel->hints.seconds);
+    hl_text_add(&e->heap, &text, "plan %zu\n%g cores\noptions %d %d %d %d %zu %d %d\nhints %a %a\n",
+                sizeof(hl_findings), here.cores, options->threads, options->max_cores, options->no_checks,
+                options->no_fma, options->staging_bytes, options->no_resident, options->p99, kernel->hints.rate_hz,
+                kernel->hints.seconds);
     /* These say which compilers and drivers are found. */
     static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING"};
     for (size_t i = 0; i < HL_COUNT(variables); i++) {
@@ -53,8 +55,13 @@ static void run_errand(void *context)
     }
     describe_calls(&e->heap, e->occasion, &text);
 
-    const char *const key[] = {text.at, here.cpu, here.gpu_stamp, e->occasion->profile, kernel->source->function.name,
-                               kernel->source->text.data, NULL};
+    const char *const key[] = {text.at,
+                               here.cpu,
+                               here.gpu_stamp,
+                               e->occasion->profile,
+                               kernel->source->function.name,
+                               kernel->source->text.data,
+                               NULL};
     if (e->to_store)
         hl_cache_put(key, &(hl_blob){(void *)e->to_store, sizeof *e->to_store});
     else

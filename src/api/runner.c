@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static hl_status start_program(const hl_kernel *kernel, const hl_variant *variant, const hl_value *sizes, hl_runner *runner)
+static hl_status start_program(const hl_kernel *kernel, const hl_variant *variant, const hl_value *sizes,
+                               hl_runner *runner)
 {
     const hl_options *options = &kernel->source->options;
     hl_binding **bindings = hl_memory_zeroed(hl_most_slots(kernel) * sizeof(hl_binding *));
@@ -33,7 +34,8 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
     return status;
 }
 
-hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *sizes, hl_runner *runner)
+hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *sizes,
+                          hl_runner *runner)
 {
     const hl_specialised *specialised = variant->specialised;
     if (!hl_route_is_cpu(route) && !variant->program)
@@ -69,7 +71,8 @@ hl_status hl_variant_add_band(hl_kernel *kernel, hl_variant *variant, hl_band ba
     hl_value *kept = sizes ? hl_memory_alloc(bytes) : NULL;
     if (sizes && !kept)
         return HL_ERROR_MEMORY;
-    const hl_status status = hl_runner_start(kernel, variant, band.route, sizes, &variant->runners[variant->band_count]);
+    const hl_status status =
+        hl_runner_start(kernel, variant, band.route, sizes, &variant->runners[variant->band_count]);
     if (status != HL_OK) {
         free(kept);
         return status;

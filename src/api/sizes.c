@@ -28,7 +28,8 @@ static bool is_parallel(const hl_kernel *kernel, const hl_variant *variant)
     return kernel->source->inputs != NULL;
 }
 
-const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *values)
+const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant, hl_route route,
+                              const hl_value *values)
 {
     /* For the original file, the route itself gives the better reason. */
     if (route == HL_ROUTE_SERIAL || (!variant->program && !hl_route_is_cpu(route)))
@@ -108,7 +109,8 @@ static bool measure_array(const line *l, int slot, hl_value *values)
         if (hl_array_measure(kernel->source->unit, slot, shape, values, bytes) != HL_OK)
             return false;
     } else if (about->reach && ir_evaluate(about->reach, values, 1, &reach)) {
-        const uint64_t room = operand->binding ? operand->binding->bytes : (uint64_t)fmax((double)*bytes, (double)operand->largest.bytes);
+        const uint64_t room =
+            operand->binding ? operand->binding->bytes : (uint64_t)fmax((double)*bytes, (double)operand->largest.bytes);
         *bytes = reach < 0 ? 0 : about->reach_is_exact || (uint64_t)reach < room ? (uint64_t)reach : room;
     } else if (about->reach_is_exact) {
         return false;

@@ -6,12 +6,13 @@
 
 typedef struct hl_sizes {
     hl_ladder ladder;
-    int number;        /* the slot of the number that changes most from rung to rung, or -1 */
+    int number; /* the slot of the number that changes most from rung to rung, or -1 */
     size_t stride;
     hl_value values[]; /* for each rung, `stride` of them; their addresses are the sample's */
 } hl_sizes;
 
-/* For free(), or NULL without memory. With `one_size`, or where no number sets the size, the sample is the only rung. */
+/* For free(), or NULL without memory. With `one_size`, or where no number sets the size, the sample is the only rung.
+ */
 hl_sizes *hl_sizes_make(const hl_kernel *kernel, const hl_variant *variant, int cores, bool one_size);
 
 static inline const hl_value *hl_sizes_at(const hl_sizes *sizes, int rung)
@@ -20,6 +21,7 @@ static inline const hl_value *hl_sizes_at(const hl_sizes *sizes, int rung)
 }
 
 /* Why `auto` would not take the route for this call on any machine, or NULL. */
-const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *values);
+const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant, hl_route route,
+                              const hl_value *values);
 
 #endif

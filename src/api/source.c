@@ -42,7 +42,8 @@ static hl_status check_options(const hl_options *options)
     if (options->max_cores < 0)
         return hl_fail(HL_ERROR_USAGE, "the limit on cores cannot be %d", options->max_cores);
     if (options->max_cores && options->threads > options->max_cores)
-        return hl_fail(HL_ERROR_USAGE, "%d threads are more than the limit of %d on cores", options->threads, options->max_cores);
+        return hl_fail(HL_ERROR_USAGE, "%d threads are more than the limit of %d on cores", options->threads,
+                       options->max_cores);
     if (options->no_resident && options->route == HL_ROUTE_RESIDENT)
         return hl_fail(HL_ERROR_USAGE, "the resident route is both forced and forbidden");
     for (const char *const *word = options->preprocessor; word && *word; word++)

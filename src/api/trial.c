@@ -149,7 +149,8 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static hl_status repeat(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, int64_t times[MAX_RUNS], int *count)
+static hl_status repeat(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, int64_t times[MAX_RUNS],
+                        int *count)
 {
     const double rate = goal.rate_hz;
     const int64_t period = rate == 0 ? 0 : rate < 1e9 / LONGEST_GAP_NS ? LONGEST_GAP_NS : (int64_t)(1e9 / rate);

@@ -14,7 +14,8 @@ static hl_status time_runner(void *context, double *median_us)
     *median_us = 0;
     if (!t->trial)
         t->trial = hl_trial_create(t->kernel, t->variant, t->kernel->values);
-    return t->trial ? hl_trial_time(t->trial, &t->variant->runner, (hl_trial_goal){t->kernel->hints.rate_hz}, median_us) : HL_OK;
+    return t->trial ? hl_trial_time(t->trial, &t->variant->runner, (hl_trial_goal){t->kernel->hints.rate_hz}, median_us)
+                    : HL_OK;
 }
 
 hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant)

@@ -42,7 +42,7 @@ struct hl_variant {
     hl_runner runners[HL_MOST_BANDS];
     hl_value *sizes[HL_MOST_BANDS]; /* what each was started with, or NULL */
 
-    hl_length lengths[];  /* for each parameter */
+    hl_length lengths[]; /* for each parameter */
 };
 
 /* A parameter brings at most two more slots: its extremes, or its share of a group. */
@@ -78,9 +78,10 @@ hl_status hl_kernel_unprepare(hl_kernel *kernel);
 /* Takes `kernel->values` as the variant's sample, and readies the state for it. Runners can then be started. */
 hl_status hl_variant_adopt_call(hl_kernel *kernel, hl_variant *variant);
 
-/* `sizes` is a typical call and then the largest, with hl_most_slots() values each; or NULL for the variant's sample and
- * the largest call to expect. */
-hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *sizes, hl_runner *runner);
+/* `sizes` is a typical call and then the largest, with hl_most_slots() values each; or NULL for the variant's sample
+ * and the largest call to expect. */
+hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route route, const hl_value *sizes,
+                          hl_runner *runner);
 void hl_runner_rest(const hl_runner *runner);
 void hl_runner_stop(hl_runner *runner);
 

@@ -42,7 +42,8 @@ static bool starts_with_one(const char *name, const char *const *stems)
 
 static void add_call(hl_mix *mix, place at, const ir_expr *call)
 {
-    static const char *const cheap[] = {"fabs", "fma", "fmin", "floor", "ceil", "trunc", "rint", "copysign", "hl_", NULL};
+    static const char *const cheap[] = {"fabs",  "fma",  "fmin",     "floor", "ceil",
+                                        "trunc", "rint", "copysign", "hl_",   NULL};
     static const char *const like_division[] = {"sqrt", NULL}, *const like_exp[] = {"exp", "log", "sin", "cos", NULL};
     const double weight = starts_with_one(call->name, like_exp) ? 1 : COSTLY_CALL;
     if (starts_with_one(call->name, cheap))
@@ -131,7 +132,8 @@ static void add_list(ir_list list, const hl_value *values, place at, hl_effort *
         place inside = ir_is_loop(stmt) ? enter_loop(stmt, values, at, effort) : at;
         inside.parallel |= stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
         /* A vector goes down both branches. */
-        if (stmt->kind == IR_IF && stmt->otherwise.first && !at.vector && !is_rare(stmt->body) && !is_rare(stmt->otherwise))
+        if (stmt->kind == IR_IF && stmt->otherwise.first && !at.vector && !is_rare(stmt->body) &&
+            !is_rare(stmt->otherwise))
             inside.times /= 2;
         add_list(stmt->body, values, inside, effort);
         add_list(stmt->otherwise, values, inside, effort);

@@ -114,15 +114,15 @@ int hl_program_tiles(const hl_program *program, const hl_value *values, int thre
 
 /* Operations on 32 bits, by what they cost. */
 typedef struct hl_mix {
-    double vector, scalar; /* in loops that can be vectorised, and elsewhere */
+    double vector, scalar;             /* in loops that can be vectorised, and elsewhere */
     double vector_calls, scalar_calls; /* of math functions */
-    double links; /* trips of loops in which each waits for the last */
+    double links;                      /* trips of loops in which each waits for the last */
 } hl_mix;
 
 /* A finer count, for predicting times. */
 typedef struct hl_effort {
     hl_mix parallel, serial;
-    bool guessed; /* some loop's length is not known */
+    bool guessed;     /* some loop's length is not known */
     bool may_not_end; /* with other numbers or data than the caller's */
 } hl_effort;
 

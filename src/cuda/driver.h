@@ -53,8 +53,8 @@ enum {
     X(cuInit, , (unsigned flags))                                                                                     \
     X(cuGetErrorString, , (cu_result result, const char **text))                                                      \
     X(cuDeviceGet, , (cu_device * device, int ordinal))                                                               \
-    X(cuDeviceGetName, , (char *name, int bytes, cu_device device)) \
-    X(cuDriverGetVersion, , (int *version)) \
+    X(cuDeviceGetName, , (char *name, int bytes, cu_device device))                                                   \
+    X(cuDriverGetVersion, , (int *version))                                                                           \
     X(cuDeviceGetAttribute, , (int *value, int attribute, cu_device device))                                          \
     X(cuDevicePrimaryCtxRetain, , (cu_context * context, cu_device device))                                           \
     X(cuCtxPushCurrent, _v2, (cu_context context))                                                                    \

@@ -71,13 +71,15 @@ static void overlap(double *first_us, double *second_us)
 
 static double scalar_ns(const hl_route_profile *thread, double operations, double calls, double links)
 {
-    return fmax(operations * thread->independent_ns / INDEPENDENT_STEP + calls * thread->exp_ns, links * thread->dependent_ns);
+    return fmax(operations * thread->independent_ns / INDEPENDENT_STEP + calls * thread->exp_ns,
+                links * thread->dependent_ns);
 }
 
 static double core_us(const hl_route_profile *core, const hl_mix *mix)
 {
     return (mix->vector * core->vector_ns / VECTOR_STEP + mix->vector_calls * core->parallel_exp_ns +
-            scalar_ns(core, mix->scalar, mix->scalar_calls, mix->links)) / 1e3;
+            scalar_ns(core, mix->scalar, mix->scalar_calls, mix->links)) /
+           1e3;
 }
 
 static hl_prediction predict_cpu(const hl_profile *profile, hl_route route, const hl_load *load)
@@ -86,11 +88,11 @@ static hl_prediction predict_cpu(const hl_profile *profile, hl_route route, cons
     const double bytes = (load->in_bytes + load->out_bytes) / 2;
     if (own->call_us == 0 || core->vector_ns == 0 || own->parallel_fma_ns == 0)
         return (hl_prediction){0};
-    hl_prediction time = {
-        .call_us = own->call_us + idleness(route, load->rate_hz) * waking_us(own, own, bytes),
-        .data_us = beyond_call(&own->echo, bytes, own->call_us) + beyond_call(&own->read, load->bound_bytes, own->call_us),
-        .parallel_us = core_us(core, &load->effort.parallel),
-        .serial_us = core_us(core, &load->effort.serial)};
+    hl_prediction time = {.call_us = own->call_us + idleness(route, load->rate_hz) * waking_us(own, own, bytes),
+                          .data_us = beyond_call(&own->echo, bytes, own->call_us) +
+                                     beyond_call(&own->read, load->bound_bytes, own->call_us),
+                          .parallel_us = core_us(core, &load->effort.parallel),
+                          .serial_us = core_us(core, &load->effort.serial)};
     if (route == HL_ROUTE_THREADS) {
         const double efficiency = core->parallel_fma_ns / own->parallel_fma_ns / profile->machine.cores;
         time.parallel_us /= fmax(load->team * fmin(efficiency, 1), 1);
@@ -114,7 +116,9 @@ static double grid_us(const hl_profile *profile, const hl_load *load, double mul
 
 static double gpu_thread_us(const hl_route_profile *thread, const hl_mix *mix, double lanes)
 {
-    return scalar_ns(thread, mix->scalar + mix->vector / lanes, mix->scalar_calls + mix->vector_calls / lanes, mix->links) / 1e3;
+    return scalar_ns(thread, mix->scalar + mix->vector / lanes, mix->scalar_calls + mix->vector_calls / lanes,
+                     mix->links) /
+           1e3;
 }
 
 static hl_prediction predict_gpu(const hl_profile *profile, hl_route route, const hl_load *load)
@@ -153,7 +157,8 @@ hl_prediction hl_model_predict(const hl_profile *profile, hl_route route, const 
     hl_prediction time = {0};
     if (hl_route_is_cpu(route))
         time = predict_cpu(profile, load->team > 1 ? route : HL_ROUTE_SERIAL, load);
-    else if (route == HL_ROUTE_RESIDENT || route == HL_ROUTE_LAUNCH || route == HL_ROUTE_GPU_SERIAL || hl_route_is_chunked(route))
+    else if (route == HL_ROUTE_RESIDENT || route == HL_ROUTE_LAUNCH || route == HL_ROUTE_GPU_SERIAL ||
+             hl_route_is_chunked(route))
         time = predict_gpu(profile, route, load);
     time.total_us = time.call_us + time.data_us + time.parallel_us + time.serial_us;
     time.rough = load->effort.guessed;

@@ -68,7 +68,9 @@ static hl_status read_members(const json_t *object, const char *where, const mem
     for (const member *each = members; each->name; each++) {
         const json_t *json = json_object_get(object, each->name);
         void *at = (char *)into + each->offset;
-        if (json && !(each->kind == TEXT ? read_text(json, at) : each->kind == FIGURE ? read_figure(json, at) : read_curve(json, at)))
+        if (json && !(each->kind == TEXT     ? read_text(json, at)
+                      : each->kind == FIGURE ? read_figure(json, at)
+                                             : read_curve(json, at)))
             return hl_fail(HL_ERROR_ARGUMENT, "\"%s\" of \"%s\" is not %s", each->name, where, wanted[each->kind]);
     }
     return HL_OK;
@@ -173,9 +175,11 @@ hl_status hl_profile_check_machine(const hl_profile *profile, const char *name, 
 {
     const hl_machine_profile *there = &profile->machine;
     if (strcmp(there->cpu, here->cpu) != 0)
-        return hl_fail(HL_ERROR_ARGUMENT, "%s is for another processor: \"%s\", not \"%s\"", name, there->cpu, here->cpu);
+        return hl_fail(HL_ERROR_ARGUMENT, "%s is for another processor: \"%s\", not \"%s\"", name, there->cpu,
+                       here->cpu);
     if (there->cores != here->cores)
-        return hl_fail(HL_ERROR_ARGUMENT, "%s is for %g cores, and this process has %g", name, there->cores, here->cores);
+        return hl_fail(HL_ERROR_ARGUMENT, "%s is for %g cores, and this process has %g", name, there->cores,
+                       here->cores);
     if (strcmp(there->gpu_stamp, here->gpu_stamp) != 0)
         return hl_fail(HL_ERROR_ARGUMENT, "%s is for another GPU or driver: \"%s\", not \"%s\"", name, there->gpu_stamp,
                        here->gpu_stamp);

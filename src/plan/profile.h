@@ -7,13 +7,17 @@
 
 #define HL_MACHINE_TEXTS(X) X(cpu) X(gpu) X(cuda) X(gpu_stamp) X(no_gpu)
 
-#define HL_MACHINE_FIGURES(X) \
-    X(cores) X(l1_bytes) X(l2_bytes) X(l3_bytes) X(cpu_ghz) X(multiprocessors) X(gpu_ghz) X(to_gpu_gb_s) X(from_gpu_gb_s)
+/* clang-format off */
+#define HL_MACHINE_FIGURES(X)                               \
+    X(cores) X(l1_bytes) X(l2_bytes) X(l3_bytes) X(cpu_ghz) \
+    X(multiprocessors) X(gpu_ghz) X(to_gpu_gb_s) X(from_gpu_gb_s)
 
-#define HL_ROUTE_FIGURES(X) \
-    X(call_us) X(idle_call_us) X(phase_us) \
-    X(dependent_ns) X(independent_ns) X(double_ns) X(branch_ns) X(cached_ns) X(uncached_ns) X(vector_ns) X(exp_ns) \
-    X(parallel_fma_ns) X(parallel_exp_ns) X(parallel_hash_ns)
+#define HL_ROUTE_FIGURES(X)                                            \
+    X(call_us) X(idle_call_us) X(phase_us)                             \
+    X(parallel_fma_ns) X(parallel_exp_ns) X(parallel_hash_ns)          \
+    X(dependent_ns) X(independent_ns) X(double_ns) X(exp_ns)           \
+    X(branch_ns) X(cached_ns) X(uncached_ns) X(vector_ns)
+/* clang-format on */
 
 #define HL_ROUTE_CURVES(X) X(echo) X(idle_echo) X(read)
 

@@ -10,6 +10,9 @@
  * expected: another program may have had the core. */
 #define CONTENDER 1.7
 
+/* How far an estimate may stray, for each rung that it is carried. */
+#define DOUBT_A_RUNG 1.08
+
 /* What a trial costs, in calls: its copies, and a few runs. */
 enum { CALLS_A_TRIAL = 6, REPEATED_BELOW_US = 2000 };
 
@@ -54,9 +57,15 @@ static int nearest_measured(const walk *w, int rung, hl_route route)
 {
     int nearest = -1;
     for (int each = 0; each < w->ladder->count; each++)
-        if (w->survey->times[each][route].evidence == HL_MEASURED && (nearest < 0 || abs(each - rung) < abs(nearest - rung)))
+        if (w->survey->times[each][route].evidence == HL_MEASURED &&
+            (nearest < 0 || abs(each - rung) < abs(nearest - rung)))
             nearest = each;
     return nearest;
+}
+
+static double growth(const walk *w, int from, int to)
+{
+    return hl_load_size(&w->ladder->rungs[to].load) / hl_load_size(&w->ladder->rungs[from].load);
 }
 
 /* A measurement of `known`, carried to another rung and route by the model's ratio. 0 if there is none. */
@@ -68,10 +77,9 @@ static double carry(const walk *w, hl_route known, int rung, hl_route route)
     const double us = w->survey->times[from][known].us, there = predict(w, from, known), here = predict(w, rung, route);
     if (there > 0 && here > 0)
         return us * here / there;
-    const hl_load *load = &w->ladder->rungs[rung].load;
-    const double scaled = us * hl_load_size(load) / hl_load_size(&w->ladder->rungs[from].load);
+    const double scaled = us * growth(w, from, rung);
     if (route != known && route == HL_ROUTE_THREADS)
-        return scaled / load->team;
+        return scaled / w->ladder->rungs[rung].load.team;
     return route == HL_ROUTE_SERIAL ? scaled : fmax(scaled, us);
 }
 
@@ -80,6 +88,19 @@ static double estimate(const walk *w, int rung, hl_route route)
 {
     const double us = carry(w, route, rung, route);
     return us == 0 && route == HL_ROUTE_THREADS ? carry(w, HL_ROUTE_SERIAL, rung, route) : us;
+}
+
+/* The least that a route with an estimate may take. */
+static double hope(const walk *w, int rung, hl_route route)
+{
+    const int from = nearest_measured(w, rung, route);
+    const double us = w->survey->times[rung][route].us;
+    if (from < 0)
+        return us;
+    /* With no model of it, the time so far may have been all overhead, or none. */
+    if (predict(w, rung, route) == 0 && route != HL_ROUTE_SERIAL)
+        return w->survey->times[from][route].us * fmin(growth(w, from, rung), 1);
+    return us / pow(DOUBT_A_RUNG, abs(rung - from));
 }
 
 /* ---- One rung ---- */
@@ -94,7 +115,8 @@ static bool applies(const walk *w, int rung, hl_route route)
 static bool can_afford(const walk *w, int rung, double expected_us)
 {
     const hl_ladder *ladder = w->ladder;
-    return rung == ladder->sample || (ladder->can_run && rung <= ladder->top &&
+    return rung == ladder->sample ||
+           (ladder->can_run && rung <= ladder->top &&
             w->surveyor->seconds_left(w->surveyor->context) > CALLS_A_TRIAL * expected_us / 1e6);
 }
 
@@ -117,12 +139,12 @@ static bool measure(const walk *w, int rung, hl_route route, double best_us)
     return us > 0;
 }
 
-static double best_time(const walk *w, int rung, hl_evidence least)
+static double best_measured(const walk *w, int rung)
 {
     double best_us = 0;
     for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
         const double us = hl_survey_time(w->survey, rung, route);
-        if (us > 0 && w->survey->times[rung][route].evidence >= least && (best_us == 0 || us < best_us))
+        if (us > 0 && w->survey->times[rung][route].evidence == HL_MEASURED && (best_us == 0 || us < best_us))
             best_us = us;
     }
     return best_us;
@@ -130,22 +152,22 @@ static double best_time(const walk *w, int rung, hl_evidence least)
 
 static hl_route favourite(const walk *w, int rung)
 {
-    const hl_timing *times = w->survey->times[rung];
     hl_route found = HL_ROUTE_AUTO;
     for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
-        if (times[route].evidence == HL_ESTIMATED && !w->survey->failed[route] && (found == HL_ROUTE_AUTO || times[route].us < times[found].us))
+        if (w->survey->times[rung][route].evidence == HL_ESTIMATED && !w->survey->failed[route] &&
+            (found == HL_ROUTE_AUTO || hope(w, rung, route) < hope(w, rung, found)))
             found = route;
     return found;
 }
 
-/* Routes with an estimate, most promising first. */
+/* Routes with an estimate, most promising first. False if some that deserve it cannot be measured. */
 static bool measure_contenders(const walk *w, int rung)
 {
     for (hl_route route; (route = favourite(w, rung)) != HL_ROUTE_AUTO;) {
-        const double expected_us = w->survey->times[rung][route].us, best_us = best_time(w, rung, HL_MEASURED);
-        if (best_us > 0 && expected_us > CONTENDER * best_us)
+        const double best_us = best_measured(w, rung);
+        if (best_us > 0 && hope(w, rung, route) > CONTENDER * best_us)
             break;
-        if (!can_afford(w, rung, expected_us) || !measure(w, rung, route, best_us))
+        if (!can_afford(w, rung, w->survey->times[rung][route].us) || !measure(w, rung, route, best_us))
             return false;
     }
     return true;
@@ -158,8 +180,10 @@ static void measure_newcomers(const walk *w, int rung)
     for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++) {
         if (!applies(w, rung, route) || times[route].evidence != HL_UNTRIED)
             continue;
-        const double best_us = best_time(w, rung, HL_MEASURED);
-        const double bound_us = hl_route_is_cpu(route) ? 0 : hl_model_bound(w->profile, route, &w->ladder->rungs[rung].load, times[HL_ROUTE_SERIAL].us);
+        const double best_us = best_measured(w, rung);
+        const double bound_us = hl_route_is_cpu(route) ? 0
+                                                       : hl_model_bound(w->profile, route, &w->ladder->rungs[rung].load,
+                                                                        times[HL_ROUTE_SERIAL].us);
         if (bound_us > best_us)
             times[route] = (hl_timing){bound_us, HL_HOPELESS};
         else if (can_afford(w, rung, best_us) && !measure(w, rung, route, best_us) && route == HL_ROUTE_SERIAL)
@@ -180,12 +204,13 @@ static hl_route visit(const walk *w, int rung)
 
 /* ---- The ladder ---- */
 
-/* Whether `serial` must win at every smaller size too. A near tie with `threads` may only mean that memory is the limit. */
+/* Whether `serial` must win at every smaller size too. A near tie with `threads` may only mean that memory is the
+ * limit. */
 static bool is_bottom(const walk *w, int rung)
 {
     const double threads_us = hl_survey_time(w->survey, rung, HL_ROUTE_THREADS);
     return rung < 2 || (hl_survey_winner(w->survey, rung) == HL_ROUTE_SERIAL &&
-           (threads_us == 0 || threads_us > CONTENDER * hl_survey_time(w->survey, rung, HL_ROUTE_SERIAL)));
+                        (threads_us == 0 || threads_us > CONTENDER * hl_survey_time(w->survey, rung, HL_ROUTE_SERIAL)));
 }
 
 static void walk_outwards(const walk *w)
@@ -203,7 +228,8 @@ static void refine(const walk *w)
 {
     for (int rung = 1; rung < w->ladder->top; rung++) {
         const hl_route below = hl_survey_winner(w->survey, rung - 1), above = hl_survey_winner(w->survey, rung + 1);
-        if (hl_survey_winner(w->survey, rung) == HL_ROUTE_AUTO && below != HL_ROUTE_AUTO && above != HL_ROUTE_AUTO && below != above)
+        if (hl_survey_winner(w->survey, rung) == HL_ROUTE_AUTO && below != HL_ROUTE_AUTO && above != HL_ROUTE_AUTO &&
+            below != above)
             visit(w, rung);
     }
 }

@@ -11,7 +11,8 @@ static double crossing(double lead_us, double loss_us)
 static uint64_t threshold(const hl_ladder *ladder, const hl_survey *survey, int below, int above)
 {
     const hl_route first = hl_survey_winner(survey, below), second = hl_survey_winner(survey, above);
-    const double second_below = hl_survey_time(survey, below, second), first_above = hl_survey_time(survey, above, first);
+    const double second_below = hl_survey_time(survey, below, second),
+                 first_above = hl_survey_time(survey, above, first);
     const double share = second_below > 0 && first_above > 0
                              ? crossing(second_below - hl_survey_time(survey, below, first),
                                         first_above - hl_survey_time(survey, above, second))

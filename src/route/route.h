@@ -23,7 +23,7 @@ typedef struct hl_job {
     hl_binding *const *bindings; /* for each slot: its memory, if that is bound, or NULL */
     const hl_value *sample;      /* for each slot: a typical call, whose `data` the route does not follow */
     const hl_value *largest;     /* and the largest to expect */
-    int threads, max_cores; /* as in hl_options */
+    int threads, max_cores;      /* as in hl_options */
     bool no_fma;
     size_t staging_bytes;
 } hl_job;

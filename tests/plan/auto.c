@@ -1,4 +1,5 @@
 /* `auto` with real routes and trials, but scripted times. On the fake GPU the largest calls go to the GPU. */
+#include "api/machine.h"
 #include "api/support.h"
 #include "api/trial.h"
 #include "fake_cuda/fake_cuda.h"
@@ -8,7 +9,7 @@
 
 enum { SAMPLE = 3000, SMALL = 10, MIDDLING = 9000, LARGEST = 60000, WEIGHTS = 4 };
 
-#define WEIGH \
+#define WEIGH                                                                    \
     "void weigh(int n, const int w[4], const int x[n], int y[n]) {" PARALLEL_FOR \
     "for (int i = 0; i < n; i++) y[i] = w[i & 3] * x[i] + 1; }"
 
@@ -36,10 +37,12 @@ hl_status __real_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_tria
 /* serial wins up to 5,000 items, threads up to 20,000, and resident from there; or launch, if that is forbidden. */
 hl_status __wrap_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, double *us)
 {
-    static const double fixed_us[HL_ROUTE_COUNT] = {0, 0, 2500, 12000, 14000}, item_us[HL_ROUTE_COUNT] = {0, 1, 0.5, 0.025, 0.025};
+    static const double fixed_us[HL_ROUTE_COUNT] = {0, 0, 2500, 12000, 14000},
+                        item_us[HL_ROUTE_COUNT] = {0, 1, 0.5, 0.025, 0.025};
     hl_route_row row = *(real_row = runner->row);
     row.call = note_items;
-    HL_TRY(__real_hl_trial_time(trial, &(hl_runner){&row, runner->instance, runner->route}, (hl_trial_goal){.give_up_us = 1e-3}, us));
+    HL_TRY(__real_hl_trial_time(trial, &(hl_runner){&row, runner->instance, runner->route},
+                                (hl_trial_goal){.give_up_us = 1e-3}, us));
     script.goal = goal;
     script.trials++;
     script.of_route[runner->route]++;
@@ -115,7 +118,8 @@ static void assert_routes_follow_size(hl_kernel *kernel, const int weights[WEIGH
 {
     for (int round = 0; round < 2; round++) {
         assert_int_equal(call_and_check(kernel, SMALL, weights), HL_ROUTE_SERIAL);
-        assert_int_equal(call_and_check(kernel, LARGEST, weights), takes_gpu(kernel) ? HL_ROUTE_RESIDENT : HL_ROUTE_THREADS);
+        assert_int_equal(call_and_check(kernel, LARGEST, weights),
+                         takes_gpu(kernel) ? HL_ROUTE_RESIDENT : HL_ROUTE_THREADS);
         assert_int_equal(call_and_check(kernel, MIDDLING, weights), HL_ROUTE_THREADS);
         assert_int_equal(call_and_check(kernel, 0, weights), HL_ROUTE_SERIAL);
     }
@@ -175,9 +179,10 @@ TEST(no_size_up_to_the_largest_builds_anything)
 
 TEST(preparing_leaves_state_and_the_callers_arrays_alone)
 {
-    static const char *const texts[] = {
-        "void step(int n, int w[4], int x[n], int y[n]) { w[0]++;" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] += x[i]++ + w[0]; }",
-        "void step(int n, const int w[4], int x[n], int y[n]) {" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] += x[i]++ + w[0] + 1; }"};
+    static const char *const texts[] = {"void step(int n, int w[4], int x[n], int y[n]) { w[0]++;" PARALLEL_FOR
+                                        "for (int i = 0; i < n; i++) y[i] += x[i]++ + w[0]; }",
+                                        "void step(int n, const int w[4], int x[n], int y[n]) {" PARALLEL_FOR
+                                        "for (int i = 0; i < n; i++) y[i] += x[i]++ + w[0] + 1; }"};
     for (size_t text = 0; text < HL_COUNT(texts); text++) {
         start_afresh(NULL);
         hl_kernel *kernel = prepare_text(texts[text], (hl_options){.remeasure = true}, (hl_hints){0});
@@ -204,7 +209,8 @@ TEST(the_next_start_measures_nothing_and_takes_the_same_routes)
     const hl_plan fresh = hl_kernel_plan(first), recalled = hl_kernel_plan(second);
     assert_true(!fresh.cached && recalled.cached && fresh.band_count == recalled.band_count);
     for (size_t i = 0; i < fresh.band_count; i++)
-        assert_true(fresh.bands[i].route == recalled.bands[i].route && fresh.bands[i].up_to_bytes == recalled.bands[i].up_to_bytes);
+        assert_true(fresh.bands[i].route == recalled.bands[i].route &&
+                    fresh.bands[i].up_to_bytes == recalled.bands[i].up_to_bytes);
     assert_true(hl_kernel_route_report(second, HL_ROUTE_SERIAL).measured_us == SAMPLE);
     assert_routes_follow_size(second, w);
     hl_kernel_close(first);
@@ -244,8 +250,11 @@ TEST(options_limit_the_routes)
     assert_string_equal(hl_kernel_route_report(kernel, HL_ROUTE_THREADS).shape, "1 thread");
     assert_fails(hl_kernel_prepare(kernel, CALL(1), &(hl_hints){.seconds = -1}), HL_ERROR_USAGE, "-1 seconds");
     hl_kernel_close(kernel);
-    assert_fails(hl_kernel_open_source("k.c", SCALE, &(hl_options){.threads = 3, .max_cores = 2}, &kernel), HL_ERROR_USAGE, "limit of 2");
-    assert_fails(hl_kernel_open_source("k.c", SCALE, &(hl_options){.route = HL_ROUTE_RESIDENT, .no_resident = true}, &kernel), HL_ERROR_USAGE, "forbidden");
+    assert_fails(hl_kernel_open_source("k.c", SCALE, &(hl_options){.threads = 3, .max_cores = 2}, &kernel),
+                 HL_ERROR_USAGE, "limit of 2");
+    assert_fails(
+        hl_kernel_open_source("k.c", SCALE, &(hl_options){.route = HL_ROUTE_RESIDENT, .no_resident = true}, &kernel),
+        HL_ERROR_USAGE, "forbidden");
 }
 
 static void assert_only_the_sample_runs(const char *text, hl_options options, hl_hints hints)
@@ -263,17 +272,30 @@ TEST(other_sizes_are_run_only_where_that_is_safe_and_wanted)
     assert_only_the_sample_runs(WEIGH, (hl_options){0}, (hl_hints){.seconds = 1e-9});
     assert_only_the_sample_runs("void wait(int n, const int w[4], const int x[n], int y[n]) {"
                                 "for (unsigned k = 1; k != n; k = (k + 1) % 3001) y[0] += w[0];" PARALLEL_FOR
-                                "for (int i = 1; i < n; i++) y[i] = x[i]; }", (hl_options){0}, (hl_hints){0});
+                                "for (int i = 1; i < n; i++) y[i] = x[i]; }",
+                                (hl_options){0}, (hl_hints){0});
 }
 
 TEST(a_size_that_fails_a_check_is_only_left_unmeasured)
 {
-    hl_kernel *kernel = prepare_text("#include <assert.h>\nvoid weigh(int n, const int w[4], const int x[n], int y[n]) {"
-                                     "assert(n == 3000 || n == 9000);" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] = w[i & 3] * x[i] + 1; }",
-                                     (hl_options){.remeasure = true}, (hl_hints){0});
+    hl_kernel *kernel = prepare_text(
+        "#include <assert.h>\nvoid weigh(int n, const int w[4], const int x[n], int y[n]) {"
+        "assert(n == 3000 || n == 9000);" PARALLEL_FOR "for (int i = 0; i < n; i++) y[i] = w[i & 3] * x[i] + 1; }",
+        (hl_options){.remeasure = true}, (hl_hints){0});
     call_and_check(kernel, MIDDLING, w);
     call_and_check(kernel, SAMPLE, w);
     hl_kernel_close(kernel);
+}
+
+/* Scripted times must not reach a cache that others read, nor be doubted by a model of real ones. */
+static int use_bare_profile(void **state)
+{
+    static hl_profile bare;
+    setenv("HOTLOOP_CACHE", "cache", 1);
+    hl_machine_describe(&bare.machine);
+    const bool failed = enter_scratch_folder(state) || hl_profile_write(&bare, "never") || hl_profile_save(&bare);
+    free(bare.json);
+    return failed;
 }
 
 #define AFRESH(test) cmocka_unit_test_setup(test, start_afresh)
@@ -291,7 +313,5 @@ int main(void)
         AFRESH(other_sizes_are_run_only_where_that_is_safe_and_wanted),
         AFRESH(a_size_that_fails_a_check_is_only_left_unmeasured),
     };
-    /* Scripted times must not reach a cache that others read. */
-    setenv("HOTLOOP_CACHE", "cache", 1);
-    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+    return cmocka_run_group_tests(tests, use_bare_profile, leave_scratch_folder);
 }

@@ -34,7 +34,8 @@ TEST(version_1_is_read_and_written_again)
 TEST(what_a_later_release_adds_is_passed_over)
 {
     hl_profile *profile;
-    assert_ok(parse(WITH("\"cores\": 4, \"sockets\": [1]", "\"warp\": 7, \"serial\": {\"call_us\": 2, \"new\": {}}"), &profile));
+    assert_ok(parse(WITH("\"cores\": 4, \"sockets\": [1]", "\"warp\": 7, \"serial\": {\"call_us\": 2, \"new\": {}}"),
+                    &profile));
     assert_true(profile->routes[HL_ROUTE_SERIAL].call_us == 2);
     hl_profile_close(profile);
 }

@@ -50,8 +50,12 @@ static machine *machine_make(double operations_a_byte, int sample, int top)
     for (int i = 0; i < RUNGS; i++) {
         hl_rung *rung = &m.ladder.rungs[i];
         const double bytes = (double)(rung->bytes = (uint64_t)16 << i);
-        rung->load = (hl_load){.effort.parallel.vector = operations_a_byte * bytes, .phases = 1, .widest = bytes / 8,
-                               .in_bytes = bytes / 2, .out_bytes = bytes / 2, .team = i < TEAM_FROM ? 1 : 16};
+        rung->load = (hl_load){.effort.parallel.vector = operations_a_byte * bytes,
+                               .phases = 1,
+                               .widest = bytes / 8,
+                               .in_bytes = bytes / 2,
+                               .out_bytes = bytes / 2,
+                               .team = i < TEAM_FROM ? 1 : 16};
         rung->applies[HL_ROUTE_SERIAL] = rung->applies[HL_ROUTE_RESIDENT] = rung->applies[HL_ROUTE_LAUNCH] = true;
         rung->applies[HL_ROUTE_THREADS] = i >= TEAM_FROM;
     }
@@ -95,7 +99,8 @@ static void assert_near_best_everywhere(const machine *m)
         for (hl_route route = HL_ROUTE_THREADS; route <= HL_ROUTE_LAUNCH; route++)
             best_us = true_us(m, route, bytes) > 0 ? fmin(best_us, true_us(m, route, bytes)) : best_us;
         if (true_us(m, route_at(m, bytes), bytes) > 1.1 * best_us)
-            fail_msg("at %g bytes, from rung %d, %s is slow", bytes, m->ladder.sample, hl_route_name(route_at(m, bytes)));
+            fail_msg("at %g bytes, from rung %d, %s is slow", bytes, m->ladder.sample,
+                     hl_route_name(route_at(m, bytes)));
         assert_true(whole <= m->ladder.rungs[m->table.largest[band_at(m, bytes)]].bytes);
     }
 }
