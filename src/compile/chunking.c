@@ -1,12 +1,16 @@
 #include "compile/chunking.h"
 
+#include "compile/fold.h"
 #include "compile/pointers.h"
+
+enum { LONGEST_TEST = 64, MOST_TESTS = 32 };
 
 typedef struct {
     const ir_ranges *ranges;
     ir_function *f;
     ir_stmt *share, *loop;
-    const ir_poly *first; /* the counter in iteration 0 */
+    const ir_expr *reached; /* IR_I32, from the arguments */
+    const ir_poly *first;   /* the counter in iteration 0 */
     HL_LIST(hl_stream) streams;
     const char *obstacle; /* the first that an array met */
 } candidate;
@@ -87,8 +91,13 @@ static bool find_stream(candidate *c, const ir_object *object, const ir_set *red
     const ir_accesses inside = ir_accesses_to(c->f, c->loop->body, object);
     if (slot->bound || inside.count == 0)
         return false;
-    if (ir_accesses_to(c->f, c->f->body, object).count > inside.count)
-        return refuse(c, c->loop, object, "is also used outside this loop");
+    const ir_accesses all = ir_accesses_to(c->f, c->f->body, object);
+    const ir_stmt *last = all.at[all.count - 1];
+    if (all.count > inside.count)
+        return refuse(c, c->loop, object,
+                      last->notes->rare
+                          ? "is needed whole when the `if` clause is false; bind what it tests, or remove it"
+                          : "is also used outside this loop");
     bool plain = !slot->compared && !ir_set_has(reduced, object->id) && inside.count <= MOST_ACCESSES;
     for (size_t i = 0; i < inside.count; i++)
         plain &= inside.at[i]->notes->site->value.object == object && inside.at[i]->kind != IR_ATOMIC;
@@ -133,20 +142,62 @@ static bool suits_any_cut(const ir_stmt *share)
     return true;
 }
 
-/* Of the loops that every call runs, takes the one with the most streams. */
-static void search(const ir_ranges *ranges, ir_list list, candidate *best)
+static const ir_expr *only_value(ir_function *f, const ir_var *var)
 {
+    const ir_expr *value = NULL;
+    IR_WALK (f, stmt, f->body) {
+        if (stmt->var == var && stmt->kind != IR_DECLARE)
+            return NULL;
+        value = stmt->var == var ? stmt->value : value;
+    }
+    return value;
+}
+
+/* `e` for ir_evaluate, or NULL if it is not a short expression of the integer arguments. */
+static const ir_expr *from_arguments(ir_function *f, const ir_expr *e, int *budget)
+{
+    if (!e || --*budget < 0 || !ir_is_integer(e->type) || ir_may_fault(e))
+        return NULL;
+    if (e->op == IR_VAR)
+        return from_arguments(f, only_value(f, e->var), budget);
+    if (e->op != IR_CONSTANT && e->op != IR_ARGUMENT && (e->op < IR_CONVERT || e->op > IR_SELECT))
+        return NULL;
+    ir_expr shape = *e;
+    for (int i = 0; i < e->count; i++)
+        if (!(shape.operands[i] = from_arguments(f, e->operands[i], budget)))
+            return NULL;
+    return e->count ? ir_build(f, shape) : e;
+}
+
+static const ir_expr *both(ir_function *f, const ir_expr *a, const ir_expr *b)
+{
+    return ir_select(f, a, b, ir_int(f, IR_I32, 0));
+}
+
+/* Of the loops that run once or not at all, as the arguments say, takes the one with the most streams. */
+static void search(const ir_ranges *ranges, ir_list list, const ir_expr *reached, int *tests, candidate *best)
+{
+    ir_function *f = ranges->f;
     IR_EACH (stmt, list) {
+        const bool matters = stmt->kind == IR_IF && ir_contains(f, ir_only(stmt), IR_KIND(IR_SHARE) | IR_KIND(IR_EXIT));
+        const ir_expr *test =
+            matters && ++*tests <= MOST_TESTS ? from_arguments(f, stmt->value, &(int){LONGEST_TEST}) : NULL;
         if (stmt->kind == IR_SHARE) {
-            candidate c = {ranges, ranges->f, stmt, stmt->body.first};
+            candidate c = {ranges, f, stmt, stmt->body.first, reached};
             while (!c.loop->shared)
                 c.loop = c.loop->next;
             examine(&c);
             *best = !best->share || c.streams.count > best->streams.count ? c : *best;
         } else if (stmt->kind == IR_BLOCK) {
-            search(ranges, stmt->body, best);
+            search(ranges, stmt->body, reached, tests, best);
+        } else if (test) {
+            search(ranges, stmt->body, both(f, reached, test), tests, best);
+            search(ranges, stmt->otherwise, both(f, reached, ir_is_zero(f, test)), tests, best);
         }
-        if (ir_escapes(ranges->f, ir_only(stmt)))
+        /* Such as `if (n < 1) return;`. */
+        if (test && stmt->body.last && stmt->body.last->kind == IR_EXIT && !ir_escapes(f, stmt->otherwise))
+            reached = both(f, reached, ir_is_zero(f, test));
+        else if (ir_escapes(f, ir_only(stmt)))
             return;
     }
 }
@@ -156,9 +207,10 @@ void ir_find_chunking(const ir_ranges *ranges, hl_chunking *chunking)
     ir_function *f = ranges->f;
     const hl_unit *unit = ranges->program->unit;
     candidate best = {0};
-    search(ranges, f->body, &best);
+    search(ranges, f->body, ir_int(f, IR_I32, 1), &(int){0}, &best);
     if (best.streams.count && ranges->program->max_team >= 1024) {
-        *chunking = (hl_chunking){NULL, ir_poly_expr(f, best.loop->notes->span->trips, NULL), best.streams.at,
+        const ir_expr *trips = ir_poly_expr(f, best.loop->notes->span->trips, NULL);
+        *chunking = (hl_chunking){NULL, ir_select(f, best.reached, trips, ir_int(f, IR_I64, 0)), best.streams.at,
                                   (int)best.streams.count, suits_any_cut(best.share)};
         best.share->notes->chunked = true;
         return;
@@ -166,6 +218,8 @@ void ir_find_chunking(const ir_ranges *ranges, hl_chunking *chunking)
     chunking->declined =
         best.share && !best.streams.count
             ? best.obstacle
-            : hl_heap_printf(f->heap, "%s:%d: %s has no parallel loop that every call runs once, on a large team",
-                             unit->place.file, unit->place.line, unit->name);
+            : hl_heap_printf(
+                  f->heap,
+                  "%s:%d: %s has no parallel loop that runs at most once, as its arguments say, on a large team",
+                  unit->place.file, unit->place.line, unit->name);
 }

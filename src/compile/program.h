@@ -67,10 +67,10 @@ typedef struct hl_stream {
     hl_direction direction; /* HL_OUT: each iteration writes all of its bytes before it reads any */
 } hl_stream;
 
-/* A parallel loop that every call runs once, unless a check fails first, and whose arrays can come piece by piece. */
+/* A parallel loop that a call runs at most once, and whose arrays can come piece by piece. */
 typedef struct hl_chunking {
     const char *declined; /* "file:line: reason" if there is no such loop */
-    const ir_expr *trips; /* may evaluate to less than 0 */
+    const ir_expr *trips; /* 0 or less exactly when no iteration runs, unless a check fails first */
     hl_stream *streams;
     int stream_count;
     bool any_cut; /* the results have the same bits whichever thread takes each iteration */

@@ -194,6 +194,10 @@ static void chunks(void **state)
     b = build("void k(int n, int x[n]) { int first = x[0];" PARALLEL EACH "x[i] += first; }", -100, 0);
     assert_string_equal(b.program->chunking.declined, "k.c:3: 'x' is also used outside this loop");
     discard(&b);
+
+    b = build("void k(int n, int x[n]) {\n#pragma omp parallel for if (n > 9)\n" EACH "x[i] += 1; }", -100, 0);
+    assert_non_null(strstr(b.program->chunking.declined, "`if` clause"));
+    discard(&b);
 }
 
 int main(void)

@@ -18,7 +18,7 @@ random_test(random_generator "" --routes openmp,sanitize --count 20)
 random_test(random_cpu "${environment}" --routes serial,threads,auto --count 60)
 if(HOTLOOP_FAKE_GPU_ENVIRONMENT AND NOT HOTLOOP_SANITIZE)
     random_test(random_fake_gpu "${HOTLOOP_FAKE_GPU_ENVIRONMENT}"
-        --routes resident,launch --seed 1001 --count 20 --max-size 600)
+        --routes resident,launch,packed --seed 1001 --count 20 --max-size 600)
 endif()
 if(HOTLOOP_SANITIZE MATCHES thread)
     # ThreadSanitizer cannot be loaded into a running Python. The conformance cases cover that build.

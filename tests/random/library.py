@@ -8,7 +8,7 @@ from case_format import TYPES
 ELEMENT_TYPES = ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64", "c64", "c128"]
 HL_TYPE = {TYPES[tag]: number for number, tag in enumerate(ELEMENT_TYPES, 1)}
 HL_STRUCT = len(ELEMENT_TYPES) + 1
-HL_ERROR_CHECK = 5
+HL_ERROR_ROUTE, HL_ERROR_CHECK = 4, 5
 MARGIN, MARGIN_BYTE = 64, 0xA5
 
 

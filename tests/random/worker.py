@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from case_format import Reference, read_cases
-from library import HL_ERROR_CHECK, HotloopError, Kernel
+from library import HL_ERROR_CHECK, HL_ERROR_ROUTE, HotloopError, Kernel
 from statements import PLANTED
 
 # Routes that test the generator: every build of a program must agree, and none may have undefined behaviour.
@@ -21,6 +21,7 @@ OTHER_BUILDS = {
     "openmp": "-O2 -fopenmp -w",
     "sanitize": "-O0 -w -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vla-bound -fno-sanitize-recover",
 }
+MAY_DECLINE = ("pipeline", "packed")
 
 
 class Failure(NamedTuple):
@@ -70,6 +71,8 @@ class Trial:
                 failure = self.compare(route, kernel.run) or (self.fault and self.misses_fault(route, kernel))
                 return Failure(route, "fallback", kernel.fallback()) if kernel.fallback() else failure
         except HotloopError as error:
+            if error.status == HL_ERROR_ROUTE and route in MAY_DECLINE:
+                return None
             return Failure(route, f"status {error.status}", str(error)[:1000])
 
     def misses_fault(self, route, kernel):
@@ -81,6 +84,8 @@ class Trial:
         except HotloopError as error:
             if error.status == HL_ERROR_CHECK and f"{self.path.name}:{line}:" in str(error):
                 return None
+            if error.status == HL_ERROR_ROUTE:
+                raise
             return Failure(route, "wrong fault", f"args {number} should fail at line {line}: {error}")
         return Failure(route, "missed fault", f"args {number} should fail at line {line}")
 
