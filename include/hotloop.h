@@ -290,7 +290,7 @@ HL_API const char *hl_profile_json(const hl_profile *profile);
 typedef struct hl_prediction {
     double total_us; /* the sum of the next four */
     double call_us, data_us, parallel_us, serial_us;
-    bool rough; /* some loop's length depends on the data, and counts as short */
+    bool rough; /* some loop's length depends on the data */
 } hl_prediction;
 
 /* For the call that the kernel was prepared with, at the rate that it was given. */

@@ -11,6 +11,7 @@ enum { DIVISION = 8, CHEAP_CALL = 2, GATHER = 2, ATOMIC = 40, FEWEST_VECTOR_TRIP
 enum { COSTLY_CALL = 3 };
 
 typedef struct place {
+    const ir_stmt *loop; /* the innermost, or NULL */
     double times;
     bool parallel;
     bool vector;  /* the innermost loop can be vectorised */
@@ -88,6 +89,14 @@ static bool has_loop(ir_list list)
     return false;
 }
 
+static bool holds(ir_list list, const ir_stmt *sought)
+{
+    IR_EACH (stmt, list)
+        if (stmt == sought || holds(stmt->body, sought) || holds(stmt->otherwise, sought))
+            return true;
+    return false;
+}
+
 static bool carries_value(ir_list list)
 {
     IR_EACH (stmt, list)
@@ -110,6 +119,7 @@ static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, h
 
     const double trips = ir_sample_trips(loop, values);
     const bool wide = counted && (loop->notes->independent || loop->simd) && trips >= FEWEST_VECTOR_TRIPS;
+    at.loop = loop;
     at.times *= trips;
     at.vector = known && (wide || at.in_step);
     at.in_step = at.vector;
@@ -129,6 +139,7 @@ static void add_list(ir_list list, const hl_value *values, place at, hl_effort *
             add_access(mix, at, stmt->address, stmt->value->type);
         if (stmt->kind == IR_ATOMIC)
             mix->scalar += at.times * ATOMIC;
+        effort->guessed |= stmt->kind == IR_EXIT && at.loop && !holds(at.loop->body, stmt->target);
         place inside = ir_is_loop(stmt) ? enter_loop(stmt, values, at, effort) : at;
         inside.parallel |= stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
         /* A vector goes down both branches. */

@@ -122,7 +122,7 @@ typedef struct hl_mix {
 /* A finer count, for predicting times. */
 typedef struct hl_effort {
     hl_mix parallel, serial;
-    bool guessed;     /* some loop's length is not known */
+    bool guessed;     /* some loop's length is not known, or it may be left early */
     bool may_not_end; /* with other numbers or data than the caller's */
 } hl_effort;
 

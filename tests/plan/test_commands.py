@@ -61,6 +61,11 @@ class Commands(WithOwnCache):
         self.assertEqual(max(parts), parts[-1])
         self.assertIsNone(time["launch"])
 
+    def test_a_loop_that_may_end_early_makes_it_rough(self):
+        sizes = ["bits=4", "checks=2", "limit=3", "first=zeros", "socket=zeros"]
+        self.assertTrue(self.predicted("explain", EXAMPLES / "decoder.c", *sizes, *RECORDED)["serial"]["rough"])
+        self.assertFalse(self.predicted(*SCALE, *RECORDED)["serial"]["rough"])
+
     def test_the_original_file_has_no_predictions(self):
         self.assertIn("work cannot be counted", self.hotloop("explain", *OUTSIDE, "value=1", *RECORDED).stdout)
 
