@@ -13,8 +13,7 @@ bool forecast_make(const job *task, forecast *seen)
     hl_profile *profile = NULL;
     if (!seen->profile && hl_profile_open(NULL, &profile) != HL_OK) {
         seen->set_aside = text_format("%s", hl_last_error());
-        seen->no_break_even = "there is no profile";
-        return true;
+        seen->profile = "h100";
     }
     if (!profile && !succeeded(hl_profile_open(seen->profile, &profile)))
         return false;
@@ -96,7 +95,8 @@ static const char *break_even_text(const forecast *seen)
 {
     const hl_break_even *point = &seen->break_even;
     if (seen->no_break_even)
-        return text_format("No break-even size is predicted: %s.", seen->no_break_even);
+        return text_format("No break-even size is predicted: %s.%s", seen->no_break_even,
+                           !seen->profile && seen->times[HL_ROUTE_SERIAL].total_us > 0 ? " Try --profile h100." : "");
     if (point->route == HL_ROUTE_AUTO)
         return point->number ? text_format("The GPU is predicted never to win, whatever %s is.", point->number)
                              : "The GPU is predicted not to win at this size, and no unbound number sets another.";

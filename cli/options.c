@@ -79,7 +79,7 @@ static const option_row rows[] = {
     {ALLOW_EFFECTS, BENCH, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
     {LARGEST, EXPLAIN, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
     {BUDGET, EXPLAIN, "--budget", "S", "time for measuring other sizes (default 2)"},
-    {PROFILE, EXPLAIN | PROBE, "--profile", "FILE", "answer for a recorded machine"},
+    {PROFILE, EXPLAIN | PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
     {'h', ALL, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
 };

@@ -171,7 +171,8 @@ static void print_profile(const json_t *root, const hl_break_even *points, FILE 
         print_advice(root, best, worst, points, out);
     else
         fprintf(out,
-                "\nThere is no GPU to use: %s.\nAll the cores can beat one only on a job that takes well over %s.\n",
+                "\nThere is no GPU to use: %s.\nAll the cores can beat one only on a job that takes well over %s.\n"
+                "To see what a GPU would change, run hotloop probe --profile h100.\n",
                 words(machine, "no_gpu"), text_duration_or_dash(figure(route_of(root, HL_ROUTE_THREADS), "call_us")));
     fputs("For the answer about a function of your own, run hotloop explain on it.\n", out);
 }

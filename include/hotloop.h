@@ -277,7 +277,7 @@ HL_API hl_status hl_profile_probe(hl_profile **profile);
 /* Makes it this machine's own profile, which `auto` then plans with. */
 HL_API hl_status hl_profile_save(const hl_profile *profile);
 
-/* `name` is a file. NULL is this machine's own profile, which is
+/* `name` is a file, or "h100" for the recording that the library holds. NULL is this machine's own profile, which is
  * refused if the hardware or the driver has changed since. */
 HL_API hl_status hl_profile_open(const char *name, hl_profile **profile);
 HL_API void hl_profile_close(hl_profile *profile);
@@ -297,7 +297,7 @@ typedef struct hl_prediction {
 HL_API hl_status hl_kernel_predict(hl_kernel *kernel, const hl_profile *profile, hl_route route,
                                    hl_prediction *prediction);
 
-/* The smallest size at which a GPU route beats every CPU route. */
+/* Where the longest range of sizes starts in which a GPU route beats every CPU route. */
 typedef struct hl_break_even {
     hl_route route;     /* HL_ROUTE_AUTO if none ever does */
     const char *number; /* the parameter that gives the size, or NULL if the size is fixed */

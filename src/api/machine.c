@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "cuda/probe.h"
 #include "pool/cores.h"
 
@@ -14,6 +13,9 @@
 #include <unistd.h>
 
 #define OWN_PROFILE "profile.json"
+#define SHIPPED_PROFILE "h100"
+
+extern const char hl_plan_h100_text[];
 
 enum { MOST_PROFILE_BYTES = 1 << 20 };
 
@@ -78,6 +80,8 @@ hl_status hl_profile_open(const char *name, hl_profile **profile)
     *profile = NULL;
     if (!name)
         return open_own(profile);
+    if (strcmp(name, SHIPPED_PROFILE) == 0)
+        return hl_profile_parse(name, hl_plan_h100_text, strlen(hl_plan_h100_text), profile);
     return read_file(name, profile);
 }
 
@@ -87,7 +91,7 @@ hl_profile *hl_machine_profile_for_planning(const char **set_aside)
     if (hl_profile_open(NULL, &profile) == HL_OK)
         return profile;
     *set_aside = strdup(hl_last_error());
-    return *set_aside ? hl_memory_zeroed(sizeof *profile) : NULL;
+    return *set_aside && hl_profile_open(SHIPPED_PROFILE, &profile) == HL_OK ? profile : NULL;
 }
 
 hl_status hl_profile_save(const hl_profile *profile)

@@ -7,7 +7,7 @@
 /* What can be said without timing anything, or starting a driver. */
 void hl_machine_describe(hl_machine_profile *machine);
 
-/* The machine's own profile, or else another, with the reason in `set_aside`. NULL without memory. */
+/* The machine's own profile, or else the H100's, with the reason in `set_aside`. NULL without memory. */
 hl_profile *hl_machine_profile_for_planning(const char **set_aside);
 
 #endif

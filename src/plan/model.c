@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* No GPU has been seen to answer sooner than this. */
-#define GPU_FLOOR_US 2.5
+#define GPU_FLOOR_US 1.9
 
 /* How much better than the model a route may do. */
 #define TRANSFER_MARGIN 2.0
@@ -17,7 +17,11 @@
 enum {
     /* hl_mix's operations in one step of the probes. They run at the machine's peak, which ordinary code does not. */
     VECTOR_STEP = 3,
+    FMA_STEP = 2,
     INDEPENDENT_STEP = 7,
+
+    /* What an operation costs a whole GPU, in multiply-adds: loads and integers are dearer. */
+    GPU_OPERATION = 3,
 
     WARP = 32,
     BLOCK_THREADS = 1024
@@ -77,7 +81,9 @@ static double scalar_ns(const hl_route_profile *thread, double operations, doubl
 
 static double core_us(const hl_route_profile *core, const hl_mix *mix)
 {
-    return (mix->vector * core->vector_ns / VECTOR_STEP + mix->vector_calls * core->parallel_exp_ns +
+    /* One probe is held back by loads and stores, and the other by waiting for results. */
+    const double vector_ns = sqrt(core->vector_ns / VECTOR_STEP * core->parallel_fma_ns / FMA_STEP);
+    return (mix->vector * vector_ns + mix->vector_calls * core->parallel_exp_ns +
             scalar_ns(core, mix->scalar, mix->scalar_calls, mix->links)) /
            1e3;
 }
@@ -108,7 +114,7 @@ static double grid_us(const hl_profile *profile, const hl_load *load, double mul
     const hl_route_profile *grid = &profile->routes[HL_ROUTE_RESIDENT], *thread = &profile->routes[HL_ROUTE_GPU_SERIAL];
     const hl_mix *mix = &load->effort.parallel;
     const double operations = mix->vector + mix->scalar, calls = mix->vector_calls + mix->scalar_calls;
-    const double throughput_ns = (operations * grid->parallel_fma_ns + calls * grid->parallel_exp_ns) *
+    const double throughput_ns = (operations * GPU_OPERATION * grid->parallel_fma_ns + calls * grid->parallel_exp_ns) *
                                  profile->machine.multiprocessors / multiprocessors;
     const double threads = fmax(fmin(load->widest, multiprocessors * BLOCK_THREADS), 1);
     return fmax(throughput_ns, scalar_ns(thread, operations, calls, mix->links) / threads) / 1e3;
@@ -168,10 +174,13 @@ hl_prediction hl_model_predict(const hl_profile *profile, hl_route route, const 
 double hl_model_bound(const hl_profile *profile, hl_route route, const hl_load *load, double serial_us)
 {
     const hl_prediction time = hl_model_predict(profile, route, load);
-    const double data_us = route == HL_ROUTE_PACKED ? time.data_us / PACKING_MARGIN : time.data_us;
-    /* Loops may end early, or be skipped. If so, `serial` has beaten its prediction too. */
-    const double expected_us = hl_model_predict(profile, HL_ROUTE_SERIAL, load).total_us;
-    const double done = expected_us > 0 ? fmin(serial_us / expected_us, 1) : 0;
+    const hl_prediction core = hl_model_predict(profile, HL_ROUTE_SERIAL, load);
+    /* Packing makes the CPU touch every byte, so it cannot rescue a kernel that does little more than that. */
+    const bool only_copies = load->bound_bytes < load->in_bytes && core.data_us > core.parallel_us + core.serial_us &&
+                             serial_us > 0 && serial_us < TRANSFER_MARGIN * core.total_us;
+    const double data_us = route == HL_ROUTE_PACKED && !only_copies ? time.data_us / PACKING_MARGIN : time.data_us;
+    /* Branches may skip work. If so, `serial` has beaten its prediction too. */
+    const double done = core.total_us > 0 ? fmin(serial_us / core.total_us, 1) : 0;
     const double work_us = load->effort.guessed ? 0 : (time.parallel_us + time.serial_us) * done;
     return fmax(GPU_FLOOR_US, (time.call_us + data_us) / TRANSFER_MARGIN + work_us / WORK_MARGIN);
 }

@@ -97,10 +97,12 @@ static double hope(const walk *w, int rung, hl_route route)
     const double us = w->survey->times[rung][route].us;
     if (from < 0)
         return us;
-    /* With no model of it, the time so far may have been all overhead, or none. */
-    if (predict(w, rung, route) == 0 && route != HL_ROUTE_SERIAL)
-        return w->survey->times[from][route].us * fmin(growth(w, from, rung), 1);
-    return us / pow(DOUBT_A_RUNG, abs(rung - from));
+    /* What the model does not explain of the time so far may have been all overhead, or none. */
+    const double from_us = w->survey->times[from][route].us, predicted_us = predict(w, rung, route);
+    if (predicted_us == 0 && route != HL_ROUTE_SERIAL)
+        return from_us * fmin(growth(w, from, rung), 1);
+    const double added_us = predicted_us - predict(w, from, route);
+    return (added_us > 0 ? fmin(us, from_us + added_us) : us) / pow(DOUBT_A_RUNG, abs(rung - from));
 }
 
 /* ---- One rung ---- */

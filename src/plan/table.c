@@ -67,16 +67,23 @@ static double fastest(const hl_profile *profile, const hl_rung *rung, bool on_cp
 
 hl_route hl_table_break_even(const hl_ladder *ladder, const hl_profile *profile, double *position)
 {
-    double lead_us = 0;
-    for (int rung = 0; rung < ladder->count; rung++) {
+    hl_route found = HL_ROUTE_AUTO, first = HL_ROUTE_AUTO;
+    double lead_us = 0, start = 0;
+    for (int rung = 0, wins = 0, longest = 0; rung < ladder->count; rung++) {
         hl_route cpu, device = HL_ROUTE_AUTO;
         const double cpu_us = fastest(profile, &ladder->rungs[rung], true, &cpu);
         const double device_us = fastest(profile, &ladder->rungs[rung], false, &device);
-        if (device_us < cpu_us) {
-            *position = rung == 0 ? 0 : rung - 1 + crossing(lead_us, cpu_us - device_us);
-            return device;
+        wins = device_us < cpu_us ? wins + 1 : 0;
+        if (wins == 1) {
+            first = device;
+            start = rung == 0 ? 0 : rung - 1 + crossing(lead_us, cpu_us - device_us);
+        }
+        if (wins > longest) {
+            longest = wins;
+            found = first;
+            *position = start;
         }
         lead_us = device_us - cpu_us;
     }
-    return HL_ROUTE_AUTO;
+    return found;
 }

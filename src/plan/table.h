@@ -15,8 +15,8 @@ typedef struct hl_table {
 /* Some rung must have a winner. */
 void hl_table_make(const hl_ladder *ladder, const hl_survey *survey, hl_table *table);
 
-/* The fastest route at each rung, by the model alone. Returns the first route off the CPU that wins, or HL_ROUTE_AUTO.
- * It starts to win at `position`, which is a rung, or a fraction of the way between two. */
+/* Finds the longest run of rungs that the model gives to routes off the CPU, and returns the first of those routes, or
+ * HL_ROUTE_AUTO. The run starts at `position`, which is a rung, or a fraction of the way between two. */
 hl_route hl_table_break_even(const hl_ladder *ladder, const hl_profile *profile, double *position);
 
 #endif

@@ -118,7 +118,7 @@ TEST(thresholds_are_found_from_any_sample)
     assert_int_equal(m->table.bands[0].route, HL_ROUTE_SERIAL);
     assert_in_range(m->table.bands[0].up_to_bytes, 4400, 4500);
     assert_int_equal(m->table.bands[1].route, HL_ROUTE_THREADS);
-    assert_in_range(m->table.bands[1].up_to_bytes, 68000, 70000);
+    assert_in_range(m->table.bands[1].up_to_bytes, 66000, 72000);
     assert_true(m->table.bands[m->table.count - 1].up_to_bytes == UINT64_MAX);
 }
 
@@ -197,10 +197,49 @@ TEST(a_profile_without_figures_still_gives_a_good_table)
     assert_near_best_everywhere(m);
 }
 
+TEST(the_gpu_is_not_tried_for_work_that_is_lighter_than_its_journey)
+{
+    machine *m = machine_make(0.5, 10, 20);
+    m->byte_us[HL_ROUTE_SERIAL] = 3e-5;
+    m->fixed_us[HL_ROUTE_THREADS] = 5;
+    m->byte_us[HL_ROUTE_THREADS] = 6e-6;
+    for (int rung = 16; rung < RUNGS; rung++)
+        m->ladder.rungs[rung].applies[HL_ROUTE_PIPELINE] = m->ladder.rungs[rung].applies[HL_ROUTE_PACKED] = true;
+    plan(m);
+    assert_int_equal(m->of_route[HL_ROUTE_SERIAL] + m->of_route[HL_ROUTE_THREADS], m->measurements);
+    assert_int_equal(m->survey.times[20][HL_ROUTE_PACKED].evidence, HL_HOPELESS);
+}
+
+TEST(the_model_gives_back_what_was_recorded)
+{
+    for (hl_route route = HL_ROUTE_SERIAL; route <= HL_ROUTE_PIPELINE; route++) {
+        const hl_route_profile *own = &profile->routes[route];
+        const struct hl_point *point = &own->echo.points[own->echo.count - 2];
+        const hl_load load = {.in_bytes = point->bytes, .out_bytes = point->bytes, .team = 16};
+        assert_true(fabs(hl_model_predict(profile, route, &load).total_us / point->us - 1) < 1e-9);
+    }
+    const hl_load paced = {.team = 16, .rate_hz = 100}, brisk = {.team = 16, .rate_hz = 1000};
+    assert_true(fabs(hl_model_predict(profile, HL_ROUTE_THREADS, &paced).total_us - 125.7) < 1e-9);
+    assert_true(hl_model_predict(profile, HL_ROUTE_THREADS, &brisk).total_us == 1.523);
+}
+
+TEST(the_gpu_pays_for_heavy_parallel_work_and_never_for_serial_or_light)
+{
+    double position = -1;
+    machine *m = machine_make(0.5, 0, 0);
+    assert_int_equal(hl_table_break_even(&m->ladder, profile, &position), HL_ROUTE_AUTO);
+    m = machine_make(1000, 0, 0);
+    assert_int_equal(hl_table_break_even(&m->ladder, profile, &position), HL_ROUTE_RESIDENT);
+    assert_in_range(position, 3, 14);
+    for (hl_rung *rung = m->ladder.rungs; rung < m->ladder.rungs + RUNGS; rung++)
+        rung->load.effort.serial.scalar = rung->load.effort.parallel.vector / 100;
+    assert_int_equal(hl_table_break_even(&m->ladder, profile, &position), HL_ROUTE_AUTO);
+}
+
 static int open_profile(void **state)
 {
     (void)state;
-    return hl_profile_open(SOURCE_DIR "/tests/plan/version1.json", &profile) != HL_OK;
+    return hl_profile_open("h100", &profile) != HL_OK;
 }
 
 static int close_profile(void **state)
@@ -221,6 +260,9 @@ int main(void)
         cmocka_unit_test(calls_beyond_the_largest_still_get_the_cores),
         cmocka_unit_test(state_stays_on_one_side_of_the_link),
         cmocka_unit_test(a_profile_without_figures_still_gives_a_good_table),
+        cmocka_unit_test(the_gpu_is_not_tried_for_work_that_is_lighter_than_its_journey),
+        cmocka_unit_test(the_model_gives_back_what_was_recorded),
+        cmocka_unit_test(the_gpu_pays_for_heavy_parallel_work_and_never_for_serial_or_light),
     };
     return cmocka_run_group_tests(tests, open_profile, close_profile);
 }

@@ -48,6 +48,18 @@ class Commands(WithOwnCache):
         self.assertRegex(text, r"dependent arithmetic +0.967 +3.98")
         self.assertFalse(self.own.exists())
 
+    def test_the_h100_answers_on_any_machine(self):
+        light, medium, heavy = self.json("probe", "--profile", "h100")["predicted_break_even"]
+        self.assertIsNone(light["value"])
+        self.assertGreater(min(medium["value"], heavy["value"]), 256)
+        self.assertRegex(self.hotloop("probe", "--profile", "h100").stdout, r"vectorisable loops .* 505x")
+
+        self.assertIn("The GPU is predicted never to win, whatever n is.", self.hotloop(*SCALE).stdout)
+        report = self.json("explain", EXAMPLES / "fir.c", "n=100", "taps=4096", "--bind", "taps,h")
+        point = report["predicted_break_even"]
+        self.assertEqual((report["profile"], point["number"]), ("h100", "n"))
+        self.assertAlmostEqual(point["bytes"], 4 * (2 * point["value"] + 4095), delta=8)
+
     def test_a_plan_is_cached_until_it_is_remeasured(self):
         first, second, third = self.json(*SCALE), self.json(*SCALE), self.json(*SCALE, "--remeasure")
         self.assertEqual([report["cached"] for report in (first, second, third)], [False, True, False])
