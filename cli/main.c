@@ -15,6 +15,8 @@ static bool perform(const options *parsed, json_t *json)
         [COMMAND_RUN] = command_run, [COMMAND_BENCH] = command_bench, [COMMAND_EXPLAIN] = command_explain};
     if (parsed->command == COMMAND_PROBE)
         return command_probe(parsed, json ? NULL : stdout, json);
+    if (parsed->command == COMMAND_DEVICES)
+        return command_devices(json ? NULL : stdout, json);
     job task;
     /* bench opens a kernel for each route itself. */
     bool ok = job_open(parsed, parsed->command == COMMAND_BENCH ? HL_ROUTE_AUTO : parsed->library.route, &task);

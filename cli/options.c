@@ -9,13 +9,14 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "probe"};
+static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "probe", "devices"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
     BENCH = 1 << COMMAND_BENCH,
     EXPLAIN = 1 << COMMAND_EXPLAIN,
     PROBE = 1 << COMMAND_PROBE,
+    DEVICES = 1 << COMMAND_DEVICES,
     ALL = RUN | BENCH | EXPLAIN /* that take a kernel */
 };
 
@@ -25,6 +26,7 @@ enum {
     FUNCTION = UCHAR_MAX + 1,
     BIND,
     ROUTE,
+    DEVICE,
     THREADS,
     NO_CHECKS,
     NO_FMA,
@@ -57,6 +59,7 @@ static const option_row rows[] = {
     {FUNCTION, ALL, "--function", "NAME", "the function to call, where the file has several"},
     {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
     {ROUTE, ALL, "--route", "R", "force a route; bench takes a comma-separated list"},
+    {DEVICE, ALL, "--device", "D", "the OpenCL device: its number, or part of its name"},
     {THREADS, ALL, "--threads", "N", "how many threads the threads route uses"},
     {MAX_CORES, ALL, "--max-cores", "N", "keep no more than N cores busy"},
     {NO_RESIDENT, ALL, "--no-resident", NULL, "leave no kernel on the GPU between calls"},
@@ -70,7 +73,7 @@ static const option_row rows[] = {
     {'l', ALL, "-l", "NAME", "link a library by name"},
     {'L', ALL, "-L", "DIR", "look for libraries in DIR"},
     {SEED, ALL, "--seed", "N", "the seed for random arrays (default 1)"},
-    {JSON, ALL | PROBE, "--json", NULL, "print one JSON object"},
+    {JSON, ALL | PROBE | DEVICES, "--json", NULL, "print one JSON object"},
     {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
     {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
@@ -99,7 +102,8 @@ void options_print_help(FILE *out)
           "usage: hotloop run     FILE.c [ARG...] [OPTION...]    compute\n"
           "       hotloop bench   FILE.c [ARG...] [OPTION...]    latency of every route\n"
           "       hotloop explain FILE.c [ARG...] [OPTION...]    which route, and why\n"
-          "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n\n"
+          "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n"
+          "       hotloop devices [--json]                       what --device can choose\n\n"
           "An ARG gives a parameter or a global:\n"
           "  n=1e6  mask=0xff  z=1+2j    a number\n"
           "  x=data.npy                  an array, a struct or a number from a NumPy file\n"
@@ -161,6 +165,9 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
     switch (key) {
     case FUNCTION:
         parsed->library.function = value;
+        break;
+    case DEVICE:
+        parsed->library.device = value;
         break;
     case BIND:
         for (const char **name = text_split(value); *name; name++)
@@ -284,14 +291,14 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
 static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
-        return FAIL(STATUS_USAGE, "give a command: run, bench, explain or probe; see hotloop --help");
+        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, probe or devices; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
-        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain and probe%s", words[0],
+        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, probe and devices%s", words[0],
                     text_suggestion(words[0], command_names));
-    if (parsed->command == COMMAND_PROBE)
-        return !words[1] || FAIL(STATUS_USAGE, "probe takes no file or argument, and was given '%s'", words[1]);
+    if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
+        return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
     if (!words[1] || (strchr(words[1], '=') && !text_ends_with(words[1], ".c")))
         return FAIL(STATUS_USAGE, "give the C file first: hotloop %s FILE.c [ARG...]", words[0]);
     parsed->file = words[1];

@@ -6,7 +6,14 @@
 
 #include <stdio.h>
 
-typedef enum command { COMMAND_RUN, COMMAND_BENCH, COMMAND_EXPLAIN, COMMAND_PROBE, COMMAND_COUNT } command;
+typedef enum command {
+    COMMAND_RUN,
+    COMMAND_BENCH,
+    COMMAND_EXPLAIN,
+    COMMAND_PROBE,
+    COMMAND_DEVICES,
+    COMMAND_COUNT
+} command;
 
 typedef struct options {
     bool help, version, json;

@@ -52,12 +52,23 @@ typedef enum hl_route {
     HL_ROUTE_LAUNCH,
     HL_ROUTE_PIPELINE,
     HL_ROUTE_PACKED,
+    HL_ROUTE_OPENCL,
     HL_ROUTE_GPU_SERIAL,
     HL_ROUTE_COUNT
 } hl_route;
 
 HL_API const char *hl_route_name(hl_route route);
 HL_API hl_status hl_route_find(const char *name, hl_route *route);
+
+typedef struct hl_device {
+    char name[256];
+    bool is_gpu;
+    bool shares_memory; /* with the host */
+} hl_device;
+
+/* The devices that a route can choose from, by their numbers; the list lasts as long as the process. It starts the
+ * route's drivers. HL_ERROR_ROUTE says why there are none. */
+HL_API hl_status hl_route_devices(hl_route route, const hl_device **devices, size_t *count);
 
 /* ---- Arguments ---- */
 
@@ -133,6 +144,7 @@ typedef struct hl_options {
     bool no_resident;                /* `auto` leaves no kernel on the GPU between calls */
     bool p99;                        /* `auto` compares routes by the 99th percentile, and not the median */
     bool remeasure;                  /* `auto` replaces the plan that it has cached */
+    const char *device;              /* a number from hl_route_devices, such as "1", or part of a name in any case */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);

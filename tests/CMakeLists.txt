@@ -1,7 +1,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# Tests keep their compiled kernels apart from the user's.
-set(HOTLOOP_TEST_ENVIRONMENT HOTLOOP_CACHE=${PROJECT_BINARY_DIR}/test-cache)
+# Tests keep their compiled kernels apart from the user's. Only those of tests/opencl see an OpenCL driver.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/no-opencl)
+set(HOTLOOP_TEST_ENVIRONMENT HOTLOOP_CACHE=${PROJECT_BINARY_DIR}/test-cache
+    OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/no-opencl OCL_ICD_FILENAMES=)
 
 # A cmocka program, which may include the library's own headers.
 function(hotloop_test name)

@@ -47,6 +47,7 @@ static void run_errand(void *context)
                 sizeof(hl_findings), here.cores, options->threads, options->max_cores, options->no_checks,
                 options->no_fma, options->staging_bytes, options->no_resident, options->p99, kernel->hints.rate_hz,
                 kernel->hints.seconds);
+    hl_text_add(&e->heap, &text, "device %s\n", options->device ? options->device : "");
     /* These say which compilers and drivers are found. */
     static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING"};
     for (size_t i = 0; i < HL_COUNT(variables); i++) {

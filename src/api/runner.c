@@ -26,7 +26,9 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
                                                 .threads = threads,
                                                 .max_cores = options->max_cores,
                                                 .no_fma = options->no_fma,
-                                                .staging_bytes = options->staging_bytes},
+                                                .staging_bytes = options->staging_bytes,
+                                                .device = options->device,
+                                                .for_auto = options->route == HL_ROUTE_AUTO},
                                       &runner->instance);
     }
     free((void *)bindings);

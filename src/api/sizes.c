@@ -3,6 +3,7 @@
 #include "api/layout.h"
 #include "api/number.h"
 #include "base/memory.h"
+#include "route/devices.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,6 +39,8 @@ const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant
         return "not tried: no loop runs in parallel";
     if (route == HL_ROUTE_RESIDENT && kernel->source->options.no_resident)
         return "not tried: the options forbid it";
+    if (route == HL_ROUTE_OPENCL && !kernel->source->options.device && !hl_opencl_may_contend())
+        return "not tried: no GPU is seen that CUDA does not serve";
     if (!hl_route_is_chunked(route))
         return NULL;
     const hl_chunking *chunking = &variant->program->chunking;

@@ -188,6 +188,8 @@ static void open_source(void *context)
 {
     opening *o = context;
     hl_source *source = o->source;
+    const char *device = o->options->device;
+    source->options.device = device && *device ? hl_heap_printf(&source->heap, "%s", device) : NULL;
     list_inputs(o);
     parse(o);
 

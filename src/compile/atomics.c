@@ -62,6 +62,28 @@ void ir_lower_locks(ir_lowering *l)
     ir_prepend(&f->body, start);
 }
 
+/* OpenCL does not promise that a thread which holds a lock ever runs while another waits for it. */
+static void serialise_criticals(ir_function *f, ir_list *list)
+{
+    IR_TAKE (stmt, list) {
+        if ((stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL) && ir_contains(f, stmt->body, IR_KIND(IR_CRITICAL))) {
+            IR_WALK (f, inner, stmt->body)
+                ir_notes_of(f, inner)->independent = false;
+            ir_serialise(f, &stmt->body, true);
+            ir_serialise_one(f, list, stmt, true);
+            continue;
+        }
+        serialise_criticals(f, &stmt->body);
+        serialise_criticals(f, &stmt->otherwise);
+        ir_link(list, stmt);
+    }
+}
+
+void ir_serialise_criticals(ir_lowering *l)
+{
+    serialise_criticals(l->f, &l->f->body);
+}
+
 static ir_type bits_type(ir_type type)
 {
     const int size = ir_size(type);
@@ -95,7 +117,8 @@ static const ir_expr *native_update(const ir_lowering *l, const ir_stmt *stmt)
                        : value->op == IR_OR                       ? "hl_atomic_or"
                        : value->op == IR_XOR                      ? "hl_atomic_xor"
                                                                   : NULL;
-    if (!name || ir_size(value->type) < ir_size(old->type) || (ir_is_float(value->type) && !l->gpu))
+    const bool adds_floats = l->gpu && !l->target->opencl;
+    if (!name || ir_size(value->type) < ir_size(old->type) || (ir_is_float(value->type) && !adds_floats))
         return NULL;
     const int side = !is_old(value->operands[0], old);
     const ir_expr *by = value->operands[!side];
@@ -106,6 +129,19 @@ static const ir_expr *native_update(const ir_lowering *l, const ir_stmt *stmt)
     if (value->op == IR_SUB)
         by = ir_build(f, (ir_expr){.op = IR_NEG, .type = by->type, .operands = {by}});
     return ir_primitive(f, by->type, name, stmt->address, by);
+}
+
+/* Each success makes all the other contenders try again. */
+void ir_limit_contention(ir_lowering *l)
+{
+    enum { MOST_CONTENDERS = 1024 };
+    IR_WALK (l->f, share, l->f->body) {
+        if (share->kind != IR_SHARE || share->notes->tile_limit)
+            continue;
+        IR_WALK (l->f, stmt, share->body)
+            if (stmt->kind == IR_ATOMIC && !native_update(l, stmt))
+                share->notes->tile_limit = MOST_CONTENDERS;
+    }
 }
 
 static void lower_atomic(const ir_lowering *l, ir_list *list, const ir_stmt *stmt)

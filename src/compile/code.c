@@ -23,10 +23,13 @@ static void lower(void *context)
     generating *g = context;
     ir_lowering *l = &g->lowering;
     ir_function *f = l->f = ir_clone_function(&g->scratch, l->program->function);
+    const bool opencl = l->target->opencl;
     IR_WALK (f, stmt, f->body)
         ir_rewrite_stmt(f, stmt, settle_team, l);
     if (l->team) {
         ir_choose_chunks(l);
+        if (opencl)
+            ir_serialise_criticals(l);
         ir_privatise_sections(l);
         ir_collapse_nests(l);
     } else {
@@ -38,14 +41,14 @@ static void lower(void *context)
     ir_simplify(f);
 
     if (l->team)
-        ir_lower_locks(l);
+        (opencl ? ir_limit_contention : ir_lower_locks)(l);
     if (l->gpu)
         ir_hoist_loads(l);
     if (l->team) {
         if (l->gpu)
             ir_spread(l);
         ir_isolate_stores(l);
-        if (l->gpu && l->target->blocks > 1 && !l->target->chunk_trips)
+        if (l->gpu && !opencl && l->target->blocks > 1 && !l->target->chunk_trips)
             ir_mirror_arrays(l);
         ir_place_barriers(l);
     }
@@ -54,15 +57,19 @@ static void lower(void *context)
     ir_lower_atomics(l);
     if (l->round)
         ir_enclose_mirrors(l);
-    if (l->gpu) {
+    if (l->gpu && !opencl) {
         ir_speculate_divisions(l);
         ir_choose_accesses(l);
-    } else {
+    } else if (!l->gpu) {
         ir_skip_nan_recovery(l);
         ir_jam_loops(l);
         ir_widen_reductions(l);
     }
     ir_simplify(f);
+    if (opencl) {
+        ir_split_steps(l);
+        ir_adapt_to_opencl(l);
+    }
     l->code->text = ir_print(l);
     l->code->arena_bytes = ir_arena_bytes(l);
 }
@@ -87,6 +94,7 @@ static void generate(void *context)
         hl_heap_unwind(heap, status);
     code->text = hl_heap_copy(heap, code->text, strlen(code->text) + 1);
     code->arena_bytes = code->arena_bytes ? keep_expr(heap, code->arena_bytes) : NULL;
+    code->tables = code->tables ? hl_heap_copy(heap, code->tables, code->table_bytes) : NULL;
     code->faults = hl_heap_copy(heap, code->faults, code->fault_count * sizeof *code->faults);
     for (size_t i = 0; i < code->fault_count; i++)
         code->faults[i] = hl_heap_printf(heap, "%s", code->faults[i]);

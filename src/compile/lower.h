@@ -30,6 +30,7 @@ typedef struct ir_lowering {
     hl_code *code;
     bool gpu, team; /* `team`: more than one thread runs it */
     HL_LIST(ir_home) homes;
+    ir_set on_stack; /* objects */
 
     /* Mirrors: objects of which each block keeps a copy, side by side at the start of its shared memory. */
     ir_set mirrored;
@@ -40,6 +41,9 @@ typedef struct ir_lowering {
 /* Keeps or clears the mark on the chunked loop, as the target asks. */
 void ir_choose_chunks(ir_lowering *l);
 
+/* OpenCL: runs each construct that holds a critical section on one thread. */
+void ir_serialise_criticals(ir_lowering *l);
+
 /* Gives each tile its own copy of a reduced array, or makes the updates atomic. */
 void ir_privatise_sections(ir_lowering *l);
 
@@ -49,6 +53,9 @@ void ir_collapse_nests(ir_lowering *l);
 /* Critical sections become a lock; at the end, atomics become primitives. */
 void ir_lower_locks(ir_lowering *l);
 void ir_lower_atomics(ir_lowering *l);
+
+/* OpenCL: leaves few threads to a loop whose atomic updates may have to be tried again. */
+void ir_limit_contention(ir_lowering *l);
 
 /* GPU: reads before a loop what does not change in it. */
 void ir_hoist_loads(ir_lowering *l);
@@ -91,6 +98,12 @@ void ir_choose_accesses(ir_lowering *l);
 /* Once all else is in place: fills the mirrors at the start of a call, and empties them at its end. */
 void ir_enclose_mirrors(ir_lowering *l);
 
+/* OpenCL: makes the function return at each IR_BARRIER that is left, and go on from there when it is next called. */
+void ir_split_steps(ir_lowering *l);
+
+/* OpenCL: spells functions as OpenCL C does, notes the features that they need, and moves tables to a buffer. */
+void ir_adapt_to_opencl(ir_lowering *l);
+
 const char *ir_print(const ir_lowering *l);
 
 /* ---- Shared by those ---- */
@@ -132,6 +145,9 @@ void ir_in_strips(ir_function *f, ir_list *list, const ir_stmt *loop, int width,
 /* Adds a loop over one strip, whose body starts by setting the index of `loop`. */
 ir_stmt *ir_across_strip(ir_function *f, ir_list *list, const ir_stmt *loop, const ir_expr *first,
                          const ir_expr *count);
+
+/* OpenCL: the objects whose pointers mix with others, and so cannot have an address space of their own. */
+ir_set ir_find_mixed_objects(ir_function *f);
 
 int ir_lanes_of(const ir_stmt *stmt);
 const char *ir_type_name(ir_type type);

@@ -25,8 +25,7 @@ static bool limit_may_change(const ir_pointers *pointers, const ir_stmt *loop)
            ir_contains(pointers->f, loop->body, IR_KIND(IR_BARRIER) | IR_KIND(IR_CRITICAL));
 }
 
-/* Makes a plain loop of an IR_FOR that has to read its limit at each test. */
-static void test_each_time(ir_function *f, ir_list *list, ir_stmt *loop)
+void ir_test_each_time(ir_function *f, ir_list *list, ir_stmt *loop)
 {
     const ir_range range = loop->range;
     ir_var *var = loop->var;
@@ -49,7 +48,7 @@ static void settle_limits(const ir_pointers *pointers, ir_list *list)
         settle_limits(pointers, &stmt->body);
         settle_limits(pointers, &stmt->otherwise);
         if (stmt->kind == IR_FOR && limit_may_change(pointers, stmt))
-            test_each_time(pointers->f, list, stmt);
+            ir_test_each_time(pointers->f, list, stmt);
         ir_link(list, stmt);
     }
 }

@@ -46,6 +46,8 @@ typedef struct ir_notes {
     int tile_limit;               /* no more tiles than this take part, or 0 */
     ir_var *tile;                 /* holds the tile's number inside, if it is not NULL */
 
+    bool in_region; /* IR_BARRIER: the threads' variables differ */
+
     /* For one pass at a time. */
     void *state;
     int mark;

@@ -9,8 +9,8 @@ typedef struct {
     ir_lowering *l;
     ir_function *f;
     ir_stmt *end, *abandon; /* leaving the second skips the GPU's last barrier */
-    bool can_fail;
-    const char *barrier;
+    bool can_fail, in_region;
+    const char *barrier; /* NULL where ir_split_steps() deals with them */
     HL_LIST(const char *) faults;
 
     /* Partial results alternate between two sets of cells, so that a reduction needs only its one barrier. */
@@ -31,7 +31,7 @@ static void lower_list(partitioner *p, ir_list *list, context c);
 
 static const ir_expr *templated(const partitioner *p, const char *name, int lanes)
 {
-    return ir_named(p->f, hl_heap_printf(p->f->heap, "%s<%d>()", name, lanes));
+    return ir_named(p->f, hl_heap_printf(p->f->heap, p->l->target->opencl ? "%s(%d)" : "%s<%d>()", name, lanes));
 }
 
 static const ir_expr *thread_number(const partitioner *p)
@@ -51,6 +51,11 @@ static const ir_expr *answer_queries(void *partition, const ir_expr *e)
 
 static void team_barrier(const partitioner *p, ir_list *list, ir_place place)
 {
+    if (!p->barrier) {
+        ir_notes_of(p->f, ir_append(p->f, list, (ir_stmt){.kind = IR_BARRIER, .place = place}))->in_region =
+            p->in_region;
+        return;
+    }
     ir_var *failed = p->can_fail ? ir_declare(p->f, list, ir_int(p->f, IR_I32, 0), place) : NULL;
     ir_effect(p->f, list, failed, ir_named(p->f, p->barrier), place);
     if (failed)
@@ -84,15 +89,38 @@ static const ir_expr *in_registers(ir_function *f, const ir_expr *value)
     return ir_size(value->type) < 4 ? ir_convert(f, IR_I32, value) : value;
 }
 
-static const char *with_combiner(const partitioner *p, const char *name, const ir_reduction *r, int lanes)
+/* OpenCL C has no templates, so the name holds the type; and its prelude has its own cells in shared memory. */
+static ir_expr opencl_step(const partitioner *p, const char *name, ir_combiner combiner, int lanes,
+                           const ir_expr *value, const ir_expr *of_blocks)
 {
-    return hl_heap_printf(p->f->heap, "%s<hl_%s, %d>", name, ir_combiner_name(r->combiner), lanes);
+    hl_heap *heap = p->f->heap;
+    const char *fixed = hl_heap_printf(heap, "hl_self, hl_%s, %d", ir_combiner_name(combiner), lanes);
+    return (ir_expr){.type = value->type,
+                     .name = hl_heap_printf(heap, "%s_%s", ir_type_name(value->type), name),
+                     .operands = {ir_named(p->f, fixed), value, of_blocks}};
+}
+
+static ir_expr across_lanes(const partitioner *p, const ir_reduction *r, int lanes, const ir_expr *cells)
+{
+    const ir_expr *value = in_registers(p->f, ir_use(p->f, r->var));
+    if (p->l->target->opencl)
+        return opencl_step(p, "across", r->combiner, lanes, value, NULL);
+    return (ir_expr){.type = value->type,
+                     .name = hl_heap_printf(p->f->heap, "hl_across<hl_%s, %d>", ir_combiner_name(r->combiner), lanes),
+                     .operands = {value, cells}};
+}
+
+static ir_expr any_lane(const partitioner *p, const ir_expr *flag, int lanes, const ir_expr *cells)
+{
+    if (p->l->target->opencl)
+        return opencl_step(p, "across", IR_ANY, lanes, flag, NULL);
+    return (ir_expr){
+        .type = IR_I32, .name = hl_heap_printf(p->f->heap, "hl_any_lane<%d>", lanes), .operands = {flag, cells}};
 }
 
 static const ir_expr *effect_value(ir_function *f, ir_list *list, ir_expr call, ir_place place)
 {
     call.op = IR_PRIMITIVE;
-    call.type = call.operands[0]->type;
     ir_var *result = ir_declare(f, list, ir_int(f, call.type, 0), place);
     ir_effect(f, list, result, ir_build(f, call), place);
     return ir_use(f, result);
@@ -123,11 +151,14 @@ static ir_expr gpu_step(const partitioner *p, const char *name, const ir_reducti
     const int64_t blocks = notes->per_block ? 1 : p->l->target->blocks;
     const ir_expr *of_blocks = notes->exchange ? ir_with(p->f, IR_OFFSET, notes->exchange->cells, 8 * blocks * k)
                                                : cell(p, p->team_cells, k, 8 * blocks);
-    name = hl_heap_printf(p->f->heap, "%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner),
-                          r->in_each_lane ? 1 : ir_lanes_of(construct), (int)blocks);
-    return (ir_expr){
-        .name = name,
-        .operands = {in_registers(p->f, value), cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
+    const int lanes = r->in_each_lane ? 1 : ir_lanes_of(construct);
+    value = in_registers(p->f, value);
+    if (p->l->target->opencl)
+        return opencl_step(p, name, r->combiner, lanes, value, of_blocks);
+    name = hl_heap_printf(p->f->heap, "hl_%s<hl_%s, %d, %d>", name, ir_combiner_name(r->combiner), lanes, (int)blocks);
+    return (ir_expr){.type = value->type,
+                     .name = name,
+                     .operands = {value, cell(p, p->block_cells, k, INT64_C(8) * WARPS_AT_MOST), of_blocks}};
 }
 
 static void contribute(const partitioner *p, ir_list *list, const ir_stmt *construct, context c)
@@ -136,7 +167,7 @@ static void contribute(const partitioner *p, ir_list *list, const ir_stmt *const
     for (const ir_reduction *r = construct->reductions; r; r = r->next, k++) {
         const ir_expr *part = ir_use(p->f, r->var);
         if (p->l->gpu)
-            effect_value(p->f, list, gpu_step(p, "hl_contribute", r, k, construct, part), construct->place);
+            effect_value(p->f, list, gpu_step(p, "contribute", r, k, construct, part), construct->place);
         else
             ir_store(p->f, list, cpu_cell(p, c.tile, k), part, construct->place);
     }
@@ -159,7 +190,7 @@ static void collect(const partitioner *p, ir_list *list, const ir_stmt *construc
         ir_stmt *each = p->l->gpu ? NULL : ir_for(f, list, ir_int(f, IR_I32, 0), c.tiles, ir_int(f, IR_I64, 1), place);
         const ir_expr *part =
             each ? ir_load(f, r->type, cpu_cell(p, ir_use(f, each->var), k), place)
-                 : effect_value(f, list, gpu_step(p, "hl_team_total", r, k, construct, ir_identity(f, r)), place);
+                 : effect_value(f, list, gpu_step(p, "team_total", r, k, construct, ir_identity(f, r)), place);
         ir_assign(f, each ? &each->body : list, r->var,
                   ir_combine(f, r, ir_use(f, r->var), ir_convert(f, r->type, part)), place);
     }
@@ -209,14 +240,12 @@ static void lower_lane_share(partitioner *p, ir_list *list, ir_stmt *share, cont
     lower_body(p, list, share, c);
     int k = 0;
     for (const ir_reduction *r = share->reductions; r; r = r->next, k++) {
-        const ir_expr call = {.name = with_combiner(p, "hl_across", r, lanes),
-                              .operands = {in_registers(f, ir_use(f, r->var)), cells}};
+        const ir_expr call = across_lanes(p, r, lanes, cells);
         ir_assign(f, list, r->var,
                   ir_combine(f, r, before[k], ir_convert(f, r->type, effect_value(f, list, call, place))), place);
     }
     if (c.failed) {
-        const ir_expr call = {.name = hl_heap_printf(f->heap, "hl_any_lane<%d>", lanes),
-                              .operands = {ir_use(f, c.failed), cells}};
+        const ir_expr call = any_lane(p, ir_use(f, c.failed), lanes, cells);
         leave_on_fault(p, &ir_if(f, list, effect_value(f, list, call, place), place)->body, outer);
     }
 }
@@ -255,7 +284,7 @@ static void lower_share(partitioner *p, ir_list *list, ir_stmt *share, context c
 
 static void lower_region(partitioner *p, ir_list *list, ir_stmt *region, context c)
 {
-    c.in_region = true;
+    p->in_region = c.in_region = true;
     c.tile = thread_number(p);
     c.tiles = team_size(p);
     const ir_expr **before = save_reduced(p, list, region);
@@ -264,6 +293,7 @@ static void lower_region(partitioner *p, ir_list *list, ir_stmt *region, context
     ir_splice(list, region->body);
     if (p->l->gpu || !region->reductions)
         team_barrier(p, list, region->place);
+    p->in_region = false;
     contribute(p, list, region, c);
     if (region->reductions)
         collect(p, list, region, before, c);
@@ -310,7 +340,8 @@ static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
     if (stmt->shared) {
         /* OpenMP's static schedule gives threads stretches in order, which code that sees their numbers may rely on. */
         const bool in_order = c.in_region && p->l->program->sees_team && !stmt->uneven;
-        (p->l->gpu && !in_order ? ir_take_turns : ir_take_stretches)(p->l, list, stmt, c.tile, c.tiles);
+        const bool has_neighbours = p->l->gpu && p->l->target->threads > 1;
+        (has_neighbours && !in_order ? ir_take_turns : ir_take_stretches)(p->l, list, stmt, c.tile, c.tiles);
         return;
     }
     if (stmt->notes && stmt->notes->pinned) {
@@ -355,13 +386,15 @@ void ir_partition(ir_lowering *l)
     p.barrier = "hl_barrier(hl_self)";
     IR_WALK (f, stmt, body)
         if (l->gpu && stmt->kind == IR_PARALLEL && ir_contains(f, stmt->body, IR_KIND(IR_FAIL)))
-            p.barrier = "hl_one_barrier(hl_self)";
+            p.barrier = l->target->opencl ? NULL : "hl_one_barrier(hl_self)";
+    if (l->target->opencl && l->target->blocks > 1)
+        p.barrier = NULL;
     f->body = (ir_list){0};
     make_cells(&p, &f->body, body);
     p.abandon = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK});
     p.end = ir_append(f, &p.abandon->body, (ir_stmt){.kind = IR_BLOCK, .body = body});
     lower_list(&p, &p.end->body, (context){.on_fault = p.end});
-    if (l->gpu && !l->code->first_block_answers)
+    if (l->gpu && !l->target->opencl && !l->code->first_block_answers)
         ir_effect(f, &p.abandon->body, NULL, ir_named(f, p.barrier), p.end->place);
     l->code->faults = p.faults.at;
     l->code->fault_count = p.faults.count;

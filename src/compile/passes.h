@@ -22,6 +22,9 @@ bool ir_promote(ir_function *f);
  * Every access gets its `targets`. */
 void ir_normalise(ir_function *f);
 
+/* Makes an IR_LOOP of an IR_FOR, and adds to `list` what comes before it. */
+void ir_test_each_time(ir_function *f, ir_list *list, ir_stmt *loop);
+
 /* Replaces a load by an earlier one of the same address, where nothing can have changed it. */
 void ir_reuse_loads(ir_function *f);
 

@@ -1,18 +1,22 @@
 /* The one printer. Its text means the same as C and as C++: every conversion is a cast, every name is ours, variables
- * are declared first so that no jump passes one, and all memory is bytes. */
+ * are declared first so that no jump passes one, and all memory is bytes. For OpenCL it also names address spaces. */
 #include "compile/fold.h"
 #include "compile/lower.h"
+#include "compile/pointers.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-extern const char hl_compile_common_text[], hl_compile_cpu_text[], hl_compile_gpu_text[], hl_compile_exchange_text[];
+extern const char hl_compile_common_text[], hl_compile_cpu_text[], hl_compile_gpu_text[], hl_compile_exchange_text[],
+    hl_compile_opencl_text[];
 
 typedef struct {
     const ir_lowering *l;
     hl_text text;
     int depth, labels;
+    ir_pointers pointers; /* OpenCL only */
+    bool misaligned;      /* the access of the statement in hand */
 } printer;
 
 #define PRINT(p, ...) hl_text_add((p)->l->f->heap, &(p)->text, __VA_ARGS__)
@@ -26,9 +30,31 @@ const char *ir_type_name(ir_type type)
 
 static void print_expr(printer *p, const ir_expr *e);
 
+static bool is_private(const printer *p, const ir_expr *e)
+{
+    ir_set targets = {0};
+    return p->l->target->opencl && ir_add_targets(&p->pointers, e, &targets) && ir_set_meets(&targets, &p->l->on_stack);
+}
+
+static const char *type_of(const printer *p, const ir_expr *e)
+{
+    return is_private(p, e) ? "hl_private_ptr" : ir_type_name(e->type);
+}
+
+static void print_load(printer *p, const ir_expr *e)
+{
+    if (p->l->target->opencl)
+        PRINT(p, "HL_AT(%s, %s%s, ", is_private(p, e->operands[0]) ? "__private" : "__global", ir_type_name(e->type),
+              p->misaligned ? "_packed" : "_aligned");
+    else
+        PRINT(p, "*(%s *)", ir_type_name(e->type));
+    print_expr(p, e->operands[0]);
+    PRINT(p, "%s", p->l->target->opencl ? ")" : "");
+}
+
 static void print_constant(printer *p, const ir_expr *e)
 {
-    const char *type = ir_type_name(e->type);
+    const char *type = ir_type_name(e->type), *wide = p->l->target->opencl ? "UL" : "ULL";
     if (ir_is_float(e->type) && isfinite(ir_real_value(e->type, e->bits))) {
         /* Not by %a, whose point follows the locale. */
         int exponent;
@@ -36,11 +62,13 @@ static void print_constant(printer *p, const ir_expr *e)
         PRINT(p, "(%s0x%" PRIx64 "p%d%s)", signbit(value) ? "-" : "", (uint64_t)ldexp(fraction, 53), exponent - 53,
               e->type == IR_F32 ? "f" : "");
     } else if (ir_is_float(e->type)) {
-        PRINT(p, "%s_from_bits(0x%" PRIx64 "ULL)", type, e->bits);
+        PRINT(p, "%s_from_bits(0x%" PRIx64 "%s)", type, e->bits, wide);
     } else if (e->type == IR_I32 && e->bits <= INT32_MAX) {
         PRINT(p, "%" PRIu64, e->bits);
+    } else if (e->bits <= INT32_MAX) {
+        PRINT(p, "(%s)%" PRIu64, type, e->bits);
     } else {
-        PRINT(p, e->bits <= INT32_MAX ? "(%s)%" PRIu64 : "(%s)0x%" PRIx64 "ULL", type, e->bits);
+        PRINT(p, "(%s)0x%" PRIx64 "%s", type, e->bits, wide);
     }
 }
 
@@ -104,14 +132,13 @@ static void print_expr(printer *p, const ir_expr *e)
         PRINT(p, "(hl_i64)HL_BYTES(%d)", e->slot);
         break;
     case IR_ADDRESS:
-        PRINT(p, "(hl_ptr)o%d", e->object->id);
+        PRINT(p, "(%s)o%d", type_of(p, e), e->object->id);
         break;
     case IR_MAX_TEAM:
         PRINT(p, "(hl_i32)HL_TILES");
         break;
     case IR_LOAD:
-        PRINT(p, "*(%s *)", type);
-        print_expr(p, e->operands[0]);
+        print_load(p, e);
         break;
     case IR_CONVERT:
         print_conversion(p, e);
@@ -191,6 +218,7 @@ static void print_simple(printer *p, const ir_stmt *stmt)
         PRINT(p, "HL_ALIGN_16 char o%d[%" PRIu64 "];", stmt->object->id, stmt->value->bits ? stmt->value->bits : 1);
         return;
     }
+    p->misaligned = stmt->notes && stmt->notes->misaligned;
     if (stmt->kind == IR_STORE)
         print_expr(p, ir_load(p->l->f, stmt->value->type, stmt->address, stmt->place));
     else if (stmt->var)
@@ -270,7 +298,13 @@ const char *ir_print(const ir_lowering *l)
 {
     ir_function *f = l->f;
     printer p = {l};
-    PRINT(&p, "%s\n%s\n", hl_compile_common_text, l->gpu ? hl_compile_gpu_text : hl_compile_cpu_text);
+    const bool opencl = l->target->opencl;
+    if (opencl) {
+        p.pointers = ir_find_pointers(f);
+        PRINT(&p, "%s\n", hl_compile_opencl_text);
+    } else {
+        PRINT(&p, "%s\n%s\n", hl_compile_common_text, l->gpu ? hl_compile_gpu_text : hl_compile_cpu_text);
+    }
     if (l->round)
         PRINT(&p, "#define HL_MIRROR_BYTES %" PRId64 "\n%s\n", l->mirror_bytes, hl_compile_exchange_text);
     ir_effects effects = ir_effects_of(f, f->body);
@@ -278,7 +312,7 @@ const char *ir_print(const ir_lowering *l)
     for (size_t i = 0; i < l->homes.count; i++)
         ir_set_add(f->heap, &passed, l->homes.at[i].object->id);
     IR_MEMBERS (id, effects.addressed) {
-        if (f->objects.at[id]->storage == IR_TABLE)
+        if (f->objects.at[id]->storage == IR_TABLE && !opencl)
             print_table(&p, f->objects.at[id]);
         if (f->objects.at[id]->storage == IR_SLOT)
             ir_set_add(f->heap, &passed, id);
@@ -286,12 +320,12 @@ const char *ir_print(const ir_lowering *l)
 
     PRINT(&p, "HL_PHASES void hl_phases(hl_member *hl_self");
     IR_MEMBERS (id, passed)
-        PRINT(&p, ", char *HL_DISTINCT o%d", id);
+        PRINT(&p, opencl ? ", hl_ptr o%d" : ", char *HL_DISTINCT o%d", id);
     PRINT(&p, ")\n{\n");
     ir_set_merge(f->heap, &effects.declared, &effects.assigned);
     ir_set_merge(f->heap, &effects.declared, &effects.used);
     IR_MEMBERS (id, effects.declared)
-        PRINT(&p, "  %s v%d;\n", ir_type_name(f->vars.at[id]->type), id);
+        PRINT(&p, "  %s v%d;\n", type_of(&p, ir_use(f, f->vars.at[id])), id);
     p.depth = 1;
     print_list(&p, f->body);
 

@@ -128,6 +128,10 @@ typedef struct hl_effort {
 
 hl_effort hl_program_effort(const hl_program *program, const hl_value *values);
 
+/* Whether parallel loops go through a slot's memory about once, with no atomics, so that it may as well lie far away.
+ */
+bool hl_program_passes_once(const hl_program *program, int slot, const hl_value *values);
+
 /* ---- Code ---- */
 
 typedef enum hl_machine { HL_ONE_CORE, HL_MANY_CORES, HL_GPU } hl_machine;
@@ -139,17 +143,39 @@ typedef struct hl_target {
     size_t shared_bytes; /* of each block's shared memory, which the code may take */
     int64_t chunk_trips; /* not 0: the blocks take the chunked loop a chunk each, typically of this many iterations */
     const hl_value *sample; /* a typical call, to tune for; only its numbers and sizes are read */
+
+    /* HL_GPU in OpenCL C 1.2, which has no warps and no barrier of the grid. `threads` may be any power of two. */
+    bool opencl;
 } hl_target;
 
 /* The grid that suits `sample`, with no more than `max_blocks` blocks, one to a multiprocessor. */
 hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sample, int max_blocks);
+
+/* The same for an OpenCL device, whose groups have `threads` each if there are several, and up to `most_threads` if
+ * not.
+ */
+hl_target hl_program_opencl_target(const hl_program *program, const hl_value *sample, int max_blocks, int threads,
+                                   int most_threads);
+
+/* Cuts an OpenCL grid down to the team that the program allows. */
+hl_target hl_program_limit_opencl(const hl_program *program, hl_target target);
+
+/* What OpenCL leaves optional, or lacks. */
+typedef enum hl_feature {
+    HL_DOUBLE,
+    HL_SUBNORMALS,
+    HL_ROUNDED_DIVISION,
+    HL_WIDE_ATOMICS,
+    HL_BESSEL,
+    HL_FEATURE_COUNT
+} hl_feature;
 
 typedef struct hl_slot_use {
     bool value, bytes;
 } hl_slot_use;
 
 /* The text defines `HL_FUNCTION void hl_body(hl_member *hl_self)`, which every thread of the team calls. It is both C
- * and C++, and needs a prelude before it: docs/architecture.md lists the primitives. */
+ * and C++, or else OpenCL C, and needs a prelude before it: docs/architecture.md lists the primitives. */
 typedef struct hl_code {
     hl_heap heap;
     const char *text;
@@ -165,6 +191,14 @@ typedef struct hl_code {
      * alone. By then the first block has written all results itself, and knows that every block has started the call.
      */
     bool first_block_answers;
+
+    /* OpenCL. If there are `pauses`, a call takes several launches, or steps: hl_body returns at each barrier of the
+     * team, and the next step goes on from there. */
+    int pauses;
+    bool keeps_addresses;             /* from one step to the next */
+    ir_place needs[HL_FEATURE_COUNT]; /* the first use of each, or zeros */
+    const void *tables;               /* behind HL_TABLES */
+    size_t table_bytes;
 
     const char **faults; /* hl_fault(hl_self, n) means faults[n - 1], which is "file:line: cause" */
     size_t fault_count;

@@ -132,6 +132,8 @@ static int choose_lanes(const ir_lowering *l, const ir_stmt *share, const ir_stm
     const int useful =
         power_of_two_from(trips <= WARP ? trips : fmax(trips / (only_reduces ? 16 : 2), WARP), 1, MOST_THREADS);
     lanes = lanes < useful ? lanes : useful;
+    if (target->opencl) /* only a whole group can wait for its threads */
+        return lanes > 1 && (lanes >= WARP || lanes * 4 >= target->threads) ? target->threads : 1;
     return lanes > WARP && target->threads / lanes > MOST_GROUPS ? WARP : lanes;
 }
 
@@ -224,7 +226,7 @@ static void give_to_one_block(ir_lowering *l, ir_list *list, ir_stmt *stmt)
     const ir_effects effects = ir_effects_of(l->f, ir_only(ir_link(&share->body, stmt)));
     tile t = {l, l->target->threads};
     *ir_notes_of(l->f, share) = (ir_notes){.tile_limit = 1};
-    if (find_own_objects(&t, share, &effects)) {
+    if (t.lanes > 1 && find_own_objects(&t, share, &effects)) {
         share->notes->lanes = t.lanes;
         spread_over_lanes(&t, &share->body);
     }
@@ -240,7 +242,7 @@ static void spread_serial(ir_lowering *l, ir_list *list, bool repeated)
         const bool worth_it = trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >=
                                                 WORTH_A_BARRIER * (repeated ? 4 : 1);
         if (worth_it && trips <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
-            wrap(f, list, stmt, IR_SHARE, WARP, true);
+            wrap(f, list, stmt, IR_SHARE, l->target->opencl ? l->target->threads : WARP, true);
         } else if (worth_it) {
             wrap(f, list, stmt, IR_SHARE, 1, false);
             fit_share(l, list->last);

@@ -7,6 +7,7 @@ typedef struct {
     ir_lowering *l;
     enum { UNSEEN, ON_STACK, ELSEWHERE } * decided;
     int64_t stack_left;
+    ir_set mixed; /* as in ir_find_mixed_objects() */
 } planner;
 
 const ir_expr *ir_named(ir_function *f, const char *primitive)
@@ -78,9 +79,20 @@ static ir_home home_for(ir_lowering *l, const ir_stmt *allocation, const ir_stmt
     return home;
 }
 
-static bool fits_on_stack(planner *p, const ir_stmt *allocation)
+/* OpenCL's stack is an address space of its own, and does not outlast a step. */
+static bool suits_opencl_stack(const planner *p, const ir_stmt *allocation, const ir_stmt *owner)
+{
+    const ir_list rest = {allocation->next};
+    return !ir_set_has(&p->mixed, allocation->object->id) &&
+           !(owner && owner->kind == IR_PARALLEL &&
+             ir_contains(p->l->f, rest, IR_KIND(IR_SHARE) | IR_KIND(IR_BARRIER)));
+}
+
+static bool fits_on_stack(planner *p, const ir_stmt *allocation, const ir_stmt *owner)
 {
     int64_t bytes;
+    if (p->l->target->opencl && !suits_opencl_stack(p, allocation, owner))
+        return false;
     if (allocation->notes->lanes_share || !ir_as_int(allocation->notes->capacity, &bytes) || bytes > CPU_STACK_OBJECT ||
         bytes > p->stack_left)
         return false;
@@ -92,9 +104,11 @@ static void place_in(planner *p, ir_list *list, const ir_stmt *owner, bool one_t
 {
     IR_TAKE (stmt, list) {
         if (stmt->kind == IR_ALLOCATE && p->decided[stmt->object->id] == UNSEEN) {
-            const bool on_stack = (owner || one_thread) && fits_on_stack(p, stmt);
+            const bool on_stack = (owner || one_thread) && fits_on_stack(p, stmt, owner);
             p->decided[stmt->object->id] = on_stack ? ON_STACK : ELSEWHERE;
-            if (!on_stack)
+            if (on_stack)
+                ir_set_add(p->l->f->heap, &p->l->on_stack, stmt->object->id);
+            else
                 HL_PUSH(p->l->f->heap, p->l->homes, home_for(p->l, stmt, owner));
         }
         if (stmt->kind == IR_ALLOCATE && p->decided[stmt->object->id] == ELSEWHERE)
@@ -122,6 +136,8 @@ const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes)
 void ir_place_objects(ir_lowering *l)
 {
     planner p = {l, hl_heap_alloc(l->f->heap, l->f->objects.count * sizeof *p.decided), l->gpu ? GPU_STACK : CPU_STACK};
+    if (l->target->opencl)
+        p.mixed = ir_find_mixed_objects(l->f);
     IR_MEMBERS (id, l->mirrored)
         p.decided[id] = ELSEWHERE;
     place_in(&p, &l->f->body, NULL, !l->team);

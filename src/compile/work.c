@@ -87,6 +87,36 @@ double ir_sample_operations(ir_list list, const hl_value *sample)
     return work.serial + work.parallel;
 }
 
+static double bytes_touched(const ir_function *f, ir_list list, int slot, const hl_value *sample, bool parallel)
+{
+    double bytes = 0;
+    IR_EACH (stmt, list) {
+        if (stmt->notes && stmt->notes->rare)
+            continue;
+        const ir_set targets = stmt->notes && ir_accessed(stmt) ? stmt->notes->targets : (ir_set){0};
+        IR_MEMBERS (id, targets) {
+            if (f->objects.at[id]->storage != IR_SLOT || f->objects.at[id]->slot != slot)
+                continue;
+            /* Every thread repeats a serial load. */
+            if (stmt->kind == IR_ATOMIC || (stmt->kind != IR_STORE && !parallel))
+                return INFINITY;
+            bytes += ir_size(ir_accessed_type(stmt));
+        }
+        const bool inside = parallel || stmt->shared;
+        bytes += fmax(bytes_touched(f, stmt->body, slot, sample, inside) *
+                          (ir_is_loop(stmt) ? fmax(ir_sample_trips(stmt, sample), 1) : 1),
+                      bytes_touched(f, stmt->otherwise, slot, sample, parallel));
+    }
+    return bytes;
+}
+
+bool hl_program_passes_once(const hl_program *program, int slot, const hl_value *values)
+{
+    const int ways = program->slots[slot].direction == HL_INOUT ? 2 : 1;
+    const ir_function *f = program->function;
+    return bytes_touched(f, f->body, slot, values, false) <= 1.5 * ways * (double)values[slot].bytes;
+}
+
 hl_work hl_program_work(const hl_program *program, const hl_value *values)
 {
     hl_work work = {0};

@@ -1,13 +1,19 @@
 #include "cuda/driver.h"
 
+#include "route/devices.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 /* Volta brought the memory model and the independent threads that the kernel relies on. */
-enum { OLDEST_ARCHITECTURE = 70 };
+enum { OLDEST_ARCHITECTURE = 70, MOST_DEVICES = 64 };
 
 hl_gpu hl_cuda;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static hl_device devices[MOST_DEVICES];
+static size_t device_count;
 
 typedef struct symbol {
     const char *name;
@@ -53,32 +59,80 @@ static hl_status describe(cu_device device)
     return HL_OK;
 }
 
-static hl_status start(void)
+static hl_status find_devices(void)
 {
-    static const char *const driver_files[] = {"libcuda.so.1", NULL};
-    static const char *const nvrtc_files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", NULL};
-    static const symbol driver_symbols[] = {HL_CUDA_CALLS(SYMBOL)}, nvrtc_symbols[] = {HL_NVRTC_CALLS(SYMBOL)};
+    static const char *const files[] = {"libcuda.so.1", NULL};
+    static const symbol symbols[] = {HL_CUDA_CALLS(SYMBOL)};
+    static const char doing[] = "looking for a GPU";
+    if (device_count)
+        return HL_OK;
+    HL_TRY(load("the NVIDIA GPU driver", files, symbols, HL_COUNT(symbols)));
+    int count, integrated;
+    HL_TRY(hl_cuda_check(hl_cuda.cuInit(0), doing));
+    HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetCount(&count), doing));
+    count = count < MOST_DEVICES ? count : MOST_DEVICES;
+    for (int i = 0; i < count; i++) {
+        cu_device device;
+        HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&device, i), doing));
+        HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetName(devices[i].name, sizeof devices[i].name, device), doing));
+        HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetAttribute(&integrated, CU_DEVICE_INTEGRATED, device), doing));
+        devices[i].is_gpu = true;
+        devices[i].shares_memory = integrated;
+    }
+    device_count = (size_t)count;
+    return count ? HL_OK : hl_fail(HL_ERROR_ROUTE, "the NVIDIA GPU driver finds no GPU");
+}
 
-    HL_TRY(load("the NVIDIA GPU driver", driver_files, driver_symbols, HL_COUNT(driver_symbols)));
-    cu_device device;
-    HL_TRY(hl_cuda_check(hl_cuda.cuInit(0), "looking for a GPU"));
-    HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&device, 0), "looking for a GPU"));
-    HL_TRY(describe(device));
+hl_status hl_cuda_devices(const hl_device **all, size_t *count)
+{
+    pthread_mutex_lock(&lock);
+    const bool found = find_devices() == HL_OK;
+    *all = devices;
+    *count = device_count;
+    pthread_mutex_unlock(&lock);
+    return found ? HL_OK : HL_ERROR_ROUTE;
+}
+
+static hl_status start(size_t number)
+{
+    static const char *const nvrtc_files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", NULL};
+    static const symbol nvrtc_symbols[] = {HL_NVRTC_CALLS(SYMBOL)};
+
+    HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&hl_cuda.device, (int)number), "looking for a GPU"));
+    HL_TRY(describe(hl_cuda.device));
+    hl_cuda.is_integrated = devices[number].shares_memory;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     hl_cuda.launches_wait = blocking && strtol(blocking, NULL, 10) != 0;
     HL_TRY(load("NVRTC, the CUDA toolkit's compiler library,", nvrtc_files, nvrtc_symbols, HL_COUNT(nvrtc_symbols)));
     if (hl_cuda.nvrtcVersion(&hl_cuda.nvrtc_major, &hl_cuda.nvrtc_minor))
         return hl_fail(HL_ERROR_ROUTE, "NVRTC does not give its version");
-    return hl_cuda_check(hl_cuda.cuDevicePrimaryCtxRetain(&hl_cuda.context, device), "opening the GPU's context");
+    return hl_cuda_check(hl_cuda.cuDevicePrimaryCtxRetain(&hl_cuda.context, hl_cuda.device),
+                         "opening the GPU's context");
 }
 
 /* A failure is not remembered: a GPU that was full or taken may be free next time. */
-hl_status hl_cuda_open(void)
+static hl_status open_device(const char *wanted)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool is_open;
+    static size_t open_number;
+    HL_TRY(find_devices());
+    size_t number = open_number;
+    if (wanted)
+        HL_TRY(hl_device_match("CUDA", devices, device_count, wanted, &number));
+    if (is_open && number != open_number)
+        return hl_fail(HL_ERROR_ROUTE, "the CUDA routes use one GPU for each process, and this one has opened %zu: %s",
+                       open_number, devices[open_number].name);
+    if (!is_open)
+        HL_TRY(start(number));
+    is_open = true;
+    open_number = number;
+    return HL_OK;
+}
+
+hl_status hl_cuda_open_device(const char *wanted)
+{
     pthread_mutex_lock(&lock);
-    const bool opened = is_open = is_open || start() == HL_OK;
+    const bool opened = open_device(wanted) == HL_OK;
     pthread_mutex_unlock(&lock);
     return opened ? HL_OK : HL_ERROR_ROUTE;
 }

@@ -34,6 +34,7 @@ enum {
 
     CU_DEVICE_CLOCK_KHZ = 13,
     CU_DEVICE_MULTIPROCESSORS = 16,
+    CU_DEVICE_INTEGRATED = 18,
     CU_DEVICE_UNIFIED_ADDRESSING = 41,
     CU_DEVICE_MAJOR = 75,
     CU_DEVICE_MINOR = 76,
@@ -52,6 +53,7 @@ enum {
 #define HL_CUDA_CALLS(X)                                                                                              \
     X(cuInit, , (unsigned flags))                                                                                     \
     X(cuGetErrorString, , (cu_result result, const char **text))                                                      \
+    X(cuDeviceGetCount, , (int *count))                                                                               \
     X(cuDeviceGet, , (cu_device * device, int ordinal))                                                               \
     X(cuDeviceGetName, , (char *name, int bytes, cu_device device))                                                   \
     X(cuDriverGetVersion, , (int *version))                                                                           \
@@ -102,12 +104,14 @@ enum {
 
 #define HL_DECLARE_CALL(name, suffix, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
 
-/* The first GPU and its primary context, which are kept for the life of the process. */
+/* One GPU and its primary context, which are kept for the life of the process. */
 typedef struct hl_gpu {
     HL_CUDA_CALLS(HL_DECLARE_CALL)
     HL_NVRTC_CALLS(HL_DECLARE_CALL)
+    cu_device device;
     cu_context context;
-    int architecture; /* 90 for sm_90 */
+    bool is_integrated; /* its memory is the host's */
+    int architecture;   /* 90 for sm_90 */
     int multiprocessors;
     int shared_bytes;   /* the most that one block may have */
     bool launches_wait; /* for the kernel's end, so that the host cannot feed it */
@@ -117,8 +121,14 @@ typedef struct hl_gpu {
 /* Valid once hl_cuda_open has succeeded. */
 extern hl_gpu hl_cuda;
 
-/* HL_ERROR_ROUTE says what is missing. */
-hl_status hl_cuda_open(void);
+/* `wanted` is as hl_options.device, and NULL takes the GPU that is open, or else the first. HL_ERROR_ROUTE says what is
+ * missing. */
+hl_status hl_cuda_open_device(const char *wanted);
+
+static inline hl_status hl_cuda_open(void)
+{
+    return hl_cuda_open_device(NULL);
+}
 
 /* Driver calls go between these two, which leave the thread's own context as it was. They may nest. */
 hl_status hl_cuda_enter(void);

@@ -75,10 +75,10 @@ static hl_status share_copy(hl_binding *binding, cu_stream stream, cu_pointer *c
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     hl_status status = HL_OK;
     pthread_mutex_lock(&lock);
-    *copy = (uintptr_t)atomic_load(&binding->device_copy);
+    *copy = (uintptr_t)atomic_load(&binding->cuda.copy);
     if (!*copy && (status = copy_to_device(binding, stream, copy)) == HL_OK) {
-        binding->free_device_copy = free_shared_copy;
-        atomic_store(&binding->device_copy, (void *)(uintptr_t)*copy); /* NOLINT(performance-no-int-to-ptr) */
+        binding->cuda.free = free_shared_copy;
+        atomic_store(&binding->cuda.copy, (void *)(uintptr_t)*copy); /* NOLINT(performance-no-int-to-ptr) */
     }
     pthread_mutex_unlock(&lock);
     return status;

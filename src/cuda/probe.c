@@ -49,9 +49,8 @@ void hl_cuda_stamp(char stamp[HL_PROFILE_TEXT_BYTES])
 static hl_status describe(hl_machine_profile *machine)
 {
     static const char doing[] = "asking what the GPU is";
-    cu_device device;
+    const cu_device device = hl_cuda.device;
     int kilohertz, version;
-    HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&device, 0), doing));
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetName(machine->gpu, sizeof machine->gpu, device), doing));
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetAttribute(&kilohertz, CU_DEVICE_CLOCK_KHZ, device), doing));
     HL_TRY(hl_cuda_check(hl_cuda.cuDriverGetVersion(&version), doing));

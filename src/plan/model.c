@@ -4,6 +4,7 @@
 
 /* No GPU has been seen to answer sooner than this. */
 #define GPU_FLOOR_US 1.9
+#define OPENCL_FLOOR_US 8.0
 
 /* How much better than the model a route may do. */
 #define TRANSFER_MARGIN 2.0
@@ -182,7 +183,8 @@ double hl_model_bound(const hl_profile *profile, hl_route route, const hl_load *
     /* Branches may skip work. If so, `serial` has beaten its prediction too. */
     const double done = core.total_us > 0 ? fmin(serial_us / core.total_us, 1) : 0;
     const double work_us = load->effort.guessed ? 0 : (time.parallel_us + time.serial_us) * done;
-    return fmax(GPU_FLOOR_US, (time.call_us + data_us) / TRANSFER_MARGIN + work_us / WORK_MARGIN);
+    return fmax(route == HL_ROUTE_OPENCL ? OPENCL_FLOOR_US : GPU_FLOOR_US,
+                (time.call_us + data_us) / TRANSFER_MARGIN + work_us / WORK_MARGIN);
 }
 
 static double mix_size(const hl_mix *mix)

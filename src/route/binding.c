@@ -32,13 +32,15 @@ void hl_binding_release(hl_binding *binding)
 {
     if (!binding || --binding->references > 0)
         return;
-    if (binding->device_copy)
-        binding->free_device_copy(binding->device_copy);
+    if (binding->cuda.copy)
+        binding->cuda.free(binding->cuda.copy);
+    if (binding->opencl.copy)
+        binding->opencl.free(binding->opencl.copy);
     free(binding->data);
     free(binding);
 }
 
 bool hl_binding_is_private(const hl_binding *binding)
 {
-    return binding->references == 1 && !binding->device_copy;
+    return binding->references == 1 && !binding->cuda.copy && !binding->opencl.copy;
 }

@@ -6,15 +6,18 @@
 
 #include <stdatomic.h>
 
+/* A route may keep its device's copy of a never-written array with the array, for all who share it. */
+typedef struct hl_device_copy {
+    _Atomic(void *) copy;
+    void (*free)(void *copy);
+} hl_device_copy;
+
 /* The host's copy of a bound array. Clones share the ones that are never written. */
 typedef struct hl_binding {
     atomic_int references;
     void *data;
     size_t bytes;
-
-    /* A route may keep its device's copy of a never-written array here, for all who share it. */
-    _Atomic(void *) device_copy;
-    void (*free_device_copy)(void *device_copy);
+    hl_device_copy cuda, opencl;
 } hl_binding;
 
 /* Everything that a route is prepared from. The program and the bindings outlive the route; the rest need not. */
@@ -26,6 +29,8 @@ typedef struct hl_job {
     int threads, max_cores;      /* as in hl_options */
     bool no_fma;
     size_t staging_bytes;
+    const char *device;
+    bool for_auto; /* and so not forced */
 } hl_job;
 
 /* Times the instance that is being tuned, on copies. Gives 0 if it cannot. */
@@ -78,5 +83,6 @@ static inline bool hl_route_is_chunked(hl_route route)
 
 extern const hl_route_row hl_serial_route, hl_threads_route;
 extern const hl_route_row hl_resident_route, hl_launch_route, hl_pipeline_route, hl_packed_route, hl_gpu_serial_route;
+extern const hl_route_row hl_opencl_route;
 
 #endif

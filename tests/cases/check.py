@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -50,6 +51,8 @@ def try_route(case, want, words, route, options):
     message = done.stderr.strip()[:600]
     if done.returncode == DOES_NOT_APPLY and message and case.expect == "cpu" and route not in CPU_ROUTES:
         return "skipped", message
+    if options.fail_on and re.search(options.fail_on, done.stderr):
+        return "failed", message
     if case.error:
         if done.returncode in (1, 2) and case.error in done.stderr:
             return "passed", ""
@@ -91,6 +94,7 @@ def main():
     parser.add_argument("-j", "--jobs", type=int, default=1, help="`args` lines to try at once")
     parser.add_argument("--max-elements", type=float, default=float("inf"), help="skip `args` lines with more elements")
     parser.add_argument("--no-fallback", action="store_true", help="fail on the CPU fallback, unless `expect: cpu`")
+    parser.add_argument("--fail-on", metavar="PATTERN", help="fail a run whose standard error has it, from a checker")
     parser.add_argument("--timeout", type=float, default=120, help="seconds for each run")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("-v", "--verbose", action="store_true", help="list the passes too")

@@ -18,7 +18,7 @@ class Bench(CommandTest):
     def test_every_route_is_timed_or_says_why_not(self):
         report = self.json(*LAYERS)
         self.assertEqual(names(report["routes"]), ["serial", "threads", "auto"])
-        self.assertEqual(names(report["declined"]), ["resident", "launch", "pipeline", "packed"])
+        self.assertEqual(names(report["declined"]), ["resident", "launch", "pipeline", "packed", "opencl"])
         self.assertTrue(all(row["reason"] for row in report["declined"]))
         self.assertIn(report["routes"][-1]["chose"], ["serial", "threads"])
         for row in report["routes"]:

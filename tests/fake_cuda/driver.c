@@ -143,18 +143,30 @@ EXPORT CUresult cuInit(unsigned flags)
     return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
+EXPORT CUresult cuDeviceGetCount(int *count)
+{
+    ENTER(NEEDS_INIT);
+    *count = (int)settings.devices;
+    return CUDA_SUCCESS;
+}
+
+static bool is_device(int device)
+{
+    return device >= 0 && device < settings.devices;
+}
+
 EXPORT CUresult cuDeviceGet(int *device, int ordinal)
 {
     ENTER(NEEDS_INIT);
-    *device = 0;
-    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    *device = ordinal;
+    return is_device(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 EXPORT CUresult cuDeviceGetName(char *name, int bytes, int device)
 {
     ENTER(NEEDS_INIT);
-    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
-    snprintf(name, (size_t)bytes, "Fake GPU");
+    REQUIRE(is_device(device), CUDA_ERROR_INVALID_DEVICE);
+    snprintf(name, (size_t)bytes, device ? "Fake integrated GPU" : "Fake GPU");
     return CUDA_SUCCESS;
 }
 
@@ -167,7 +179,7 @@ EXPORT CUresult cuDriverGetVersion(int *version)
 EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     ENTER(NEEDS_INIT);
-    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    REQUIRE(is_device(device), CUDA_ERROR_INVALID_DEVICE);
     const struct {
         int attribute, value;
     } known[] = {
@@ -176,10 +188,11 @@ EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
         {10, WARP},
         {13, 1000000}, /* the clock, in kHz */
         {16, settings.multiprocessors},
-        {17, 0}, /* a display's time limit on kernels */
-        {19, 1}, /* mapped host memory */
-        {41, 1}, /* unified addressing */
-        {75, 9}, /* compute capability, major and minor */
+        {17, 0},          /* a display's time limit on kernels */
+        {18, device > 0}, /* integrated */
+        {19, 1},          /* mapped host memory */
+        {41, 1},          /* unified addressing */
+        {75, 9},          /* compute capability, major and minor */
         {76, 0},
         {81, MULTIPROCESSOR_SHARED},
         {95, 1}, /* cooperative launch */
@@ -197,7 +210,7 @@ EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
 EXPORT CUresult cuDevicePrimaryCtxRetain(void **context, int device)
 {
     ENTER(NEEDS_INIT);
-    REQUIRE(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    REQUIRE(is_device(device), CUDA_ERROR_INVALID_DEVICE);
     primary_context++;
     *context = &primary_context;
     return CUDA_SUCCESS;

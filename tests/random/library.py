@@ -41,6 +41,7 @@ class Options(c.Structure):
         ("no_resident", c.c_bool),
         ("p99", c.c_bool),
         ("remeasure", c.c_bool),
+        ("device", c.c_char_p),
     )
 
 
