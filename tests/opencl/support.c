@@ -101,7 +101,7 @@ int start_test(void **state)
     *device = truth;
     device->create_buffer_nv = truth.create_buffer_nv ? create_buffer_nv : NULL;
     calls = (driver_calls){0};
-    return setenv("HOTLOOP_OPENCL_GRID", "3x1", 1);
+    return setenv("HOTLOOP_OPENCL_GRID", truth.about.is_gpu ? "16x32" : "3x1", 1);
 }
 
 int end_test(void **state)
