@@ -128,7 +128,7 @@ typedef struct hl_effort {
 
 hl_effort hl_program_effort(const hl_program *program, const hl_value *values);
 
-/* Whether parallel loops go through a slot's memory about once, with no atomics, so that it may as well lie far away.
+/* Whether many threads go through a slot's memory about once, with no atomics, so that it may as well lie far away.
  */
 bool hl_program_passes_once(const hl_program *program, int slot, const hl_value *values);
 
@@ -195,6 +195,7 @@ typedef struct hl_code {
     /* OpenCL. If there are `pauses`, a call takes several launches, or steps: hl_body returns at each barrier of the
      * team, and the next step goes on from there. */
     int pauses;
+    bool is_straight;                 /* every call that does not fault pauses at each barrier once, in order */
     bool keeps_addresses;             /* from one step to the next */
     ir_place needs[HL_FEATURE_COUNT]; /* the first use of each, or zeros */
     const void *tables;               /* behind HL_TABLES */

@@ -161,6 +161,9 @@ void ir_split_steps(ir_lowering *l)
             s.cells[in_region] =
                 ir_take_arena(l, ir_int(f, IR_I64, 8 * (int64_t)s.most_saved[in_region] * copies(&s, in_region)));
     const ir_list body = f->body;
+    l->code->is_straight = true;
+    IR_EACH (stmt, body)
+        l->code->is_straight &= stmt->kind == IR_BARRIER || !has_barrier(f, ir_only(stmt));
     f->body = (ir_list){0};
     s.resume = ir_declare(f, &f->body, ir_named(f, "HL_RESUME"), body.first->place);
     s.end = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK, .place = body.first->place, .body = body});

@@ -1,5 +1,6 @@
 #include "compile/work.h"
 
+#include <limits.h>
 #include <math.h>
 
 enum { UNKNOWN_TRIPS = 16, LIKELY_TEAM = 16, FEWEST_LANE_TRIPS = 8 };
@@ -93,6 +94,8 @@ static double bytes_touched(const ir_function *f, ir_list list, int slot, const 
     IR_EACH (stmt, list) {
         if (stmt->notes && stmt->notes->rare)
             continue;
+        if (stmt->kind == IR_CRITICAL)
+            return INFINITY;
         const ir_set targets = stmt->notes && ir_accessed(stmt) ? stmt->notes->targets : (ir_set){0};
         IR_MEMBERS (id, targets) {
             if (f->objects.at[id]->storage != IR_SLOT || f->objects.at[id]->slot != slot)
@@ -102,10 +105,12 @@ static double bytes_touched(const ir_function *f, ir_list list, int slot, const 
                 return INFINITY;
             bytes += ir_size(ir_accessed_type(stmt));
         }
-        const bool inside = parallel || stmt->shared;
-        bytes += fmax(bytes_touched(f, stmt->body, slot, sample, inside) *
-                          (ir_is_loop(stmt) ? fmax(ir_sample_trips(stmt, sample), 1) : 1),
-                      bytes_touched(f, stmt->otherwise, slot, sample, parallel));
+        const double inside = bytes_touched(f, stmt->body, slot, sample, parallel || stmt->shared);
+        const double trips = ir_is_loop(stmt) ? fmax(ir_sample_trips(stmt, sample), 1) : 1;
+        /* One thread would wait for each access in turn. */
+        if (inside > 0 && trips > UNKNOWN_TRIPS && !stmt->shared && !ir_suits_lanes(stmt, sample))
+            return INFINITY;
+        bytes += fmax(inside * trips, bytes_touched(f, stmt->otherwise, slot, sample, parallel));
     }
     return bytes;
 }
@@ -114,7 +119,8 @@ bool hl_program_passes_once(const hl_program *program, int slot, const hl_value 
 {
     const int ways = program->slots[slot].direction == HL_INOUT ? 2 : 1;
     const ir_function *f = program->function;
-    return bytes_touched(f, f->body, slot, values, false) <= 1.5 * ways * (double)values[slot].bytes;
+    return program->max_team == INT_MAX &&
+           bytes_touched(f, f->body, slot, values, false) <= 1.5 * ways * (double)values[slot].bytes;
 }
 
 hl_work hl_program_work(const hl_program *program, const hl_value *values)

@@ -18,7 +18,8 @@ static hl_status force_grid(const hl_opencl_device *device, const char *grid, hl
 {
     char *end;
     const unsigned long blocks = strtoul(grid, &end, 10), threads = *end == 'x' ? strtoul(end + 1, &end, 10) : 0;
-    const size_t most = MIN(device->most_threads, LONE_GROUP_THREADS);
+    /* PoCL 3.1 miscompiles barriers under conditions in loops, which a group of one thread does not have. */
+    const size_t most = device->about.is_gpu ? MIN(device->most_threads, LONE_GROUP_THREADS) : 1;
     if (*end || !blocks || blocks > MOST_GROUPS || !threads || threads > most || !powerof2(threads))
         return hl_fail(HL_ERROR_USAGE,
                        "HOTLOOP_OPENCL_GRID is '%s', and not GROUPSxTHREADS with up to %d groups and a power of two up "
@@ -115,6 +116,7 @@ static void compose(void *context)
         {"HL_BLOCKS", built->target.blocks},
         {"HL_THREADS", built->target.threads},
         {"HL_IN_STEPS", code->pauses > 0},
+        {"HL_IS_STRAIGHT", code->is_straight},
         {"HL_KEEPS_ADDRESSES", code->keeps_addresses},
         {"HL_MAY_FAULT", code->fault_count > 0},
         {"HL_NO_FMA", c->no_fma},

@@ -37,7 +37,9 @@ hl_step(uint step, __global hl_baton *batons, __global char *arena, __global con
 
 #if HL_IN_STEPS
     bool runs = true;
-    if (step > 0) {
+    if (HL_IS_STRAIGHT && !HL_MAY_FAULT && !HL_KEEPS_ADDRESSES) {
+        self.resume = step; /* which saves every group a wait for memory; the host queues no step too many */
+    } else if (step > 0) {
         const hl_baton last = batons[self.side];
         self.resume = last.fault ? 0 : last.pause;
         /* OpenCL lets a driver move a buffer between two launches, which would leave saved pointers behind. */
