@@ -2,6 +2,7 @@
 
 #include "api/machine.h"
 #include "api/number.h"
+#include "cuda/pinned.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,8 +31,9 @@ static void describe_calls(hl_heap *heap, const hl_occasion *occasion, hl_text *
         /* Where the count of work is a guess, any integer may be what sets it. */
         const bool counts = !param->in_memory && hl_type_is_integer(param->about.type) &&
                             (kernel->operands[slot].gives_size || ladder->rungs[ladder->sample].load.effort.guessed);
-        hl_text_add(heap, text, "%d %" PRIu64 " %d %d %d\n", assumed->bound, counts ? value->bits : assumed->bits,
-                    assumed->absent, assumed->group, occasion->variant->specialised->misaligned);
+        const bool pinned = param->in_memory && hl_pinned_find(kernel->given[slot].data, kernel->given[slot].bytes);
+        hl_text_add(heap, text, "%d %" PRIu64 " %d %d %d %d\n", assumed->bound, counts ? value->bits : assumed->bits,
+                    assumed->absent, assumed->group, occasion->variant->specialised->misaligned, pinned);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/original.h"
+#include "cuda/pinned.h"
 #include "route/binding.h"
 
 #include <stdlib.h>
@@ -20,13 +21,15 @@ enum {
     LIMIT_NS = 250000000,      /* after which fewer than MIN_RUNS will do */
     LONGEST_GAP_NS = 20000000, /* by then everything that sleeps has gone to sleep */
     SHORTEST_SLEEP_NS = 100000,
-    CACHED_BYTES = 4 << 20 /* which core last had an array matters up to about this size */
+    PINNED_BYTES = 1 << 20, /* from here pinning matters, and a copy has its pages to itself */
+    CACHED_BYTES = 4 << 20  /* which core last had an array matters up to about this size */
 };
 
 typedef struct copy {
     hl_binding *memory; /* NULL where the original will do */
     bool is_state;
     bool refresh; /* before every run */
+    bool pinned;  /* as the original is */
 } copy;
 
 struct hl_trial {
@@ -40,8 +43,11 @@ void hl_trial_free(hl_trial *trial)
 {
     if (!trial)
         return;
-    for (int slot = 0; slot < trial->slot_count; slot++)
+    for (int slot = 0; slot < trial->slot_count; slot++) {
+        if (trial->copies[slot].pinned)
+            hl_buffer_unregister(trial->copies[slot].memory->data);
         hl_binding_release(trial->copies[slot].memory);
+    }
     free(trial->values);
     free(trial);
 }
@@ -68,6 +74,8 @@ static hl_status copy_slot(hl_trial *trial, const hl_variant *variant, int slot)
         const size_t skew = original->bits % HL_LINE;
         HL_TRY(hl_binding_create(NULL, skew + bytes, &c->memory));
         trial->values[slot].data = (char *)c->memory->data + skew;
+        c->pinned = bytes >= PINNED_BYTES && hl_pinned_find(original->data, original->bytes) &&
+                    hl_buffer_register(c->memory->data, skew + bytes) == HL_OK;
     }
     return HL_OK;
 }

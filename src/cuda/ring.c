@@ -21,7 +21,6 @@ enum {
     SMALLEST_PARCEL = 8 * KIB,
     /* With nothing to stage, one thread still posts parcels more slowly than the link takes them. */
     PARCELS_FOR_A_THREAD = 256,
-    MOST_POSTERS = 4,
 };
 
 /* ---- Setting up ---- */
@@ -203,7 +202,7 @@ static int team_for(const hl_ring *ring, uint64_t start, uint64_t end)
     size_t team = MIN(staged / BYTES_FOR_A_THREAD, end - start);
     if (ring->layout->streams)
         team = MIN(team, MAX(staged / BYTES_FOR_A_FURTHER_THREAD, SMALL_TEAM));
-    team = MAX(team, MIN((end - start) / PARCELS_FOR_A_THREAD, MOST_POSTERS));
+    team = MAX(team, (end - start) / PARCELS_FOR_A_THREAD);
     return (int)MAX(MIN(team, (size_t)ring->most_threads), 1);
 }
 

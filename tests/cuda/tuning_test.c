@@ -117,6 +117,19 @@ static void the_copy_engine_is_kept_where_it_wins(void **state)
     assert_chosen(state, ", copy engine");
 }
 
+static void pinned_arrays_are_timed_as_such(void **state)
+{
+    favoured = SHALLOW;
+    const fake_cuda *fake = need_fake_driver();
+    assert_ok(hl_buffer_register(y, sizeof y));
+    fake->fail_call("cuMemHostRegister", 1);
+    assert_chosen(state, ", 2 deep");
+    assert_non_null(fake->failed_call());
+    fake->fail_call(NULL, 0);
+    assert_chosen(state, ", 2 deep");
+    assert_ok(hl_buffer_unregister(y));
+}
+
 static void *keep_freeing(void *done)
 {
     for (void *buffer; !atomic_load((atomic_bool *)done) && hl_buffer_alloc(1, &buffer) == HL_OK; sleep_us(200))
@@ -182,6 +195,7 @@ int main(void)
         ON_ROUTE(the_fastest_depth_is_kept, PIPELINE),
         ON_ROUTE(the_copy_engine_is_kept_where_it_wins, PIPELINE),
         ON_ROUTE(the_copy_engine_is_kept_where_it_wins, PACKED),
+        ON_ROUTE(pinned_arrays_are_timed_as_such, PIPELINE),
         ON_ROUTE(a_late_or_failed_copy_changes_nothing, PIPELINE),
         ON_ROUTE(float_sums_do_not_follow_the_timings, PIPELINE),
     };
