@@ -175,10 +175,29 @@ static void jam_list(const jammer *j, ir_list *list)
     add_stretch(j, list, stretch);
 }
 
+static bool inner_loops_vectorise(ir_function *f, const ir_stmt *loop)
+{
+    IR_WALK (f, inner, loop->body) {
+        if (inner->kind != IR_FOR || ir_contains(f, inner->body, IR_LOOPS))
+            continue;
+        int accesses = 0;
+        IR_WALK (f, stmt, inner->body)
+            accesses += ir_accessed(stmt) != NULL;
+        if (!ir_notes_of(f, inner)->independent || inner->notes->consecutive < accesses)
+            return false;
+    }
+    return true;
+}
+
 static void add_strip(void *context, ir_list *list, const ir_expr *first, const ir_expr *count)
 {
     jammer *j = context;
     ir_list body = ir_clone(j->f, j->loop->body);
+    /* A strip of unknown length keeps its variables in memory, which costs more than going in step gains. */
+    if (count->op != IR_CONSTANT && inner_loops_vectorise(j->f, j->loop)) {
+        ir_splice(&ir_across_strip(j->f, list, j->loop, first, count)->body, body);
+        return;
+    }
     j->first = first;
     j->count = count;
     jam_list(j, &body);
