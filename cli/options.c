@@ -59,7 +59,7 @@ static const option_row rows[] = {
     {FUNCTION, ALL, "--function", "NAME", "the function to call, where the file has several"},
     {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
     {ROUTE, ALL, "--route", "R", "force a route; bench takes a comma-separated list"},
-    {DEVICE, ALL, "--device", "D", "the OpenCL device: its number, or part of its name"},
+    {DEVICE, ALL, "--device", "D", "the CUDA or OpenCL device: its number, or part of its name"},
     {THREADS, ALL, "--threads", "N", "how many threads the threads route uses"},
     {MAX_CORES, ALL, "--max-cores", "N", "keep no more than N cores busy"},
     {NO_RESIDENT, ALL, "--no-resident", NULL, "leave no kernel on the GPU between calls"},

@@ -206,7 +206,7 @@ static bool needs_ring(const hl_layout *layout, const hl_layout_goal *goal)
     const size_t longest = MAX(MAX(longer_way(layout, goal->sample), longer_way(layout, goal->largest)),
                                MAX(goal->at_least.request, goal->at_least.reply));
     /* One block spends most of each parcel waiting for the link. */
-    return layout->streams || (longest > MAX_BYTES_BESIDE_RING && layout->target.blocks > 1);
+    return layout->streams || (longest > MAX_BYTES_BESIDE_RING && (layout->target.blocks > 1 || goal->is_integrated));
 }
 
 /* The slots have half of the staging memory, and the blocks' buffers the rest. */
@@ -225,12 +225,15 @@ static void size_ring(hl_layout *layout)
 }
 
 /* Puts the frame, and for one block the arena too, in shared memory as far as they may go there and fit. */
-static void choose_places(hl_layout *layout, size_t max_shared_bytes)
+static void choose_places(hl_layout *layout, const hl_layout_goal *goal)
 {
+    const size_t max_shared_bytes = goal->max_shared_bytes;
     const size_t threads = (size_t)layout->target.threads;
     const hl_extent *capacity = &layout->capacity;
     const size_t worthwhile = layout->slots ? MAX_BYTES_BESIDE_RING + layout->header_bytes
-                                            : MIN(MAX_MAILBOX_BYTES, movers(layout) * threads * MAX_MAILBOX_BYTES_EACH);
+                              : goal->is_integrated
+                                  ? MAX_MAILBOX_BYTES
+                                  : MIN(MAX_MAILBOX_BYTES, movers(layout) * threads * MAX_MAILBOX_BYTES_EACH);
     layout->mailbox_bytes = MIN(capacity->frame, MAX(worthwhile, layout->header_bytes));
 
     layout->parcel_at = hl_round_up(HL_OWN_SHARED_BYTES + layout->code->shared_bytes, 128);
@@ -341,7 +344,7 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
     layout->capacity.frame = MAX(layout->capacity.frame, layout->capacity.request);
     if (has_ring)
         size_ring(layout);
-    choose_places(layout, goal->max_shared_bytes);
+    choose_places(layout, goal);
     choose_transport(layout, &sample);
     return HL_OK;
 }

@@ -47,7 +47,7 @@ static hl_status prepare(const hl_job *job, hl_route route, void **made)
 {
     if (hl_route_is_chunked(route) && job->program->chunking.declined)
         return hl_fail(HL_ERROR_ROUTE, "%s", job->program->chunking.declined);
-    HL_TRY(hl_cuda_open());
+    HL_TRY(hl_cuda_open_device(job->device));
     if (hl_route_is_chunked(route) && hl_cuda.launches_wait)
         return hl_fail(HL_ERROR_ROUTE, "chunks cannot reach a running kernel while CUDA_LAUNCH_BLOCKING is set");
     hl_instance *self = calloc(1, sizeof *self + (size_t)job->program->slot_count * sizeof *self->placed);

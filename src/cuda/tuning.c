@@ -73,7 +73,7 @@ static void search(contest *c, size_t streamed_bytes)
     for (int depth = DEEPEST; depth >= SHALLOWEST; depth /= 2)
         challenge(c, (hl_tuning){doublings, depth});
     /* Each copy costs a driver call, so only long chunks give it a chance. */
-    if (streamed_bytes >= FEWEST_COPIER_BYTES)
+    if (streamed_bytes >= FEWEST_COPIER_BYTES && !hl_cuda.is_integrated)
         challenge(c, (hl_tuning){any_cut ? MOST_DOUBLINGS : 0, .by_copier = true});
 }
 

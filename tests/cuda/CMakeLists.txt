@@ -38,6 +38,10 @@ target_link_options(cuda_failure_test PRIVATE -Wl,--wrap=dlopen)
 add_dependencies(cuda_failure_test fake_cuda)
 set_property(TEST cuda_failure_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} FAKE_CUDA_STRICT=0)
 
+hotloop_test(cuda_device_test device_test.c support.c)
+add_dependencies(cuda_device_test fake_cuda)
+set_property(TEST cuda_device_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} FAKE_CUDA_DEVICES=2)
+
 # With a real NVRTC at hand, it too must accept every kernel of the conformance cases. It is not built for sanitizers.
 find_library(HOTLOOP_REAL_NVRTC NAMES libnvrtc.so.13 libnvrtc.so.12 nvrtc
     PATHS /usr/local/cuda ENV CUDA_HOME PATH_SUFFIXES lib lib64)
