@@ -96,6 +96,11 @@ static bool measure(void *context, int rung, hl_route route, double give_up_us, 
     const hl_trial_goal goal = {c->kernel->hints.rate_hz, c->kernel->source->options.p99, give_up_us};
     if (status == HL_OK)
         status = hl_trial_time(c->trial, runner, goal, us);
+    /* On the CPU it is the size that is at fault, as when local arrays do not fit, and no call may have that size. */
+    if (status != HL_OK && runner->instance && hl_route_is_cpu(route) && rung != ladder->sample) {
+        hl_runner_stop(runner);
+        return true;
+    }
     if (status != HL_OK)
         note_failure(c, route, status);
     else if (rung == ladder->sample)
@@ -170,6 +175,15 @@ static void report_route(const chooser *c, hl_route route)
                                          : "not tried: the sample call could not be timed");
 }
 
+/* Whether nothing says how large calls will be. */
+static bool may_grow(const hl_kernel *kernel)
+{
+    bool has_size = false;
+    for (int i = 0; i < kernel->unbound_count; i++)
+        has_size |= kernel->operands[kernel->unbound[i]].gives_size;
+    return has_size && !kernel->has_largest && !kernel->hints.one_size;
+}
+
 static bool expects_team(const chooser *c)
 {
     const hl_program *program = c->variant->program;
@@ -179,7 +193,9 @@ static bool expects_team(const chooser *c)
     if (!program)
         return true;
     hl_layout_largest(c->kernel, c->variant, c->pair);
-    return hl_program_tiles(program, c->pair, options->threads, hl_cores_allowed(options->max_cores)) > 1;
+    const int cores = hl_cores_allowed(options->max_cores);
+    const int threads = options->threads == 0 && may_grow(c->kernel) ? cores : options->threads;
+    return hl_program_tiles(program, c->pair, threads, cores) > 1;
 }
 
 static hl_status start_untimed(chooser *c)

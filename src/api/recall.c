@@ -18,10 +18,14 @@ typedef struct errand {
 static void describe_calls(hl_heap *heap, const hl_occasion *occasion, hl_text *text)
 {
     const hl_ladder *ladder = occasion->ladder;
-    hl_text_add(heap, text, "rungs %d %d %d %d %d\n", ladder->sample, ladder->top, ladder->can_run, ladder->is_complete,
-                ladder->stays);
-    for (const hl_rung *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++)
-        hl_text_add(heap, text, "%" PRIu64 " %a %a\n", rung->bytes, hl_load_size(&rung->load), rung->load.bound_bytes);
+    hl_text_add(heap, text, "rungs %d %d %d %d\n", ladder->sample, ladder->top, ladder->is_complete, ladder->stays);
+    for (const hl_rung *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++) {
+        /* Which routes apply changes with the devices that are seen. */
+        for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
+            hl_text_add(heap, text, "%d", rung->applies[route]);
+        hl_text_add(heap, text, " %d %" PRIu64 " %a %a\n", rung->can_run, rung->bytes, hl_load_size(&rung->load),
+                    rung->load.bound_bytes);
+    }
 
     const hl_kernel *kernel = occasion->kernel;
     for (int slot = 0; slot < kernel->param_count; slot++) {

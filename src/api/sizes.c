@@ -14,6 +14,9 @@ enum { FEWEST_STREAMED_BYTES = 512 << 10 };
 
 #define MOST_BYTES ((uint64_t)1 << 40)
 
+/* A call may touch little of its arrays, so its time sets no limit on the memory that their copies take. */
+#define MOST_BYTES_TO_RUN ((uint64_t)1 << 30)
+
 /* ---- One call ---- */
 
 static bool is_parallel(const hl_kernel *kernel, const hl_variant *variant)
@@ -70,6 +73,13 @@ static hl_load weigh(const hl_kernel *kernel, const hl_program *program, const h
     return load;
 }
 
+/* The caller never made this call, so only checks and loops of known length make it safe. */
+static bool can_run(const hl_program *program, const hl_rung *rung)
+{
+    const hl_effort *effort = &rung->load.effort;
+    return program->checked && !effort->unbounded && !effort->may_not_end && rung->bytes <= MOST_BYTES_TO_RUN;
+}
+
 static hl_rung describe(const hl_kernel *kernel, const hl_variant *variant, const hl_value *values, int cores)
 {
     hl_rung rung = {.bytes = hl_call_bytes(kernel, values), .load = {.team = cores}};
@@ -79,6 +89,8 @@ static hl_rung describe(const hl_kernel *kernel, const hl_variant *variant, cons
         rung.applies[route] = route != HL_ROUTE_GPU_SERIAL && (variant->program || hl_route_is_cpu(route)) &&
                               !hl_route_excluded(kernel, variant, route, values);
     rung.applies[HL_ROUTE_THREADS] &= rung.load.team > 1;
+    /* With no parallel loop there is nothing to compare `serial` with. */
+    rung.can_run = variant->program && variant->program->parallel && can_run(variant->program, &rung);
     return rung;
 }
 
@@ -270,8 +282,6 @@ static void fill(const line *l, hl_sizes *sizes, int cores, bool one_size)
         return;
     }
     climb(l, sizes, top_factor, cores);
-    /* The caller never made these calls, so only checks and loops that must end make them safe to run. */
-    ladder->can_run = program->checked && !ladder->rungs[ladder->sample].load.effort.may_not_end;
     /* State lives on one device, and a limit on staging memory is for the whole handle. */
     ladder->stays = has_state(kernel) || kernel->source->options.staging_bytes;
     ladder->is_complete = !ladder->stays && has_one_dimension(kernel, program);

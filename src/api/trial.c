@@ -52,6 +52,12 @@ void hl_trial_free(hl_trial *trial)
     free(trial);
 }
 
+/* The caller may never repeat a call, so only checks and loops that must end make it safe to. */
+static bool state_may_run_on(const hl_kernel *kernel, const hl_program *program)
+{
+    return program && program->checked && !hl_program_effort(program, kernel->values).may_not_end;
+}
+
 static hl_status copy_slot(hl_trial *trial, const hl_variant *variant, int slot)
 {
     const hl_kernel *kernel = trial->kernel;
@@ -59,13 +65,11 @@ static hl_status copy_slot(hl_trial *trial, const hl_variant *variant, int slot)
     const uint64_t bytes = trial->values[slot].bytes;
     const hl_direction direction = hl_variant_direction(kernel, variant, slot);
     const hl_binding *binding = slot < kernel->param_count ? kernel->operands[slot].binding : NULL;
-    const bool checked = variant->program && variant->program->checked;
     /* The original file can cast const away. */
     const bool written = hl_writes(direction) || !variant->program, cached = bytes <= CACHED_BYTES;
     copy *c = &trial->copies[slot];
     if (binding && written) {
-        /* State may run on where checks would catch what comes of it. */
-        *c = (copy){.is_state = true, .refresh = !checked && hl_writes(direction)};
+        *c = (copy){.is_state = true, .refresh = hl_writes(direction) && !state_may_run_on(kernel, variant->program)};
         HL_TRY(hl_binding_create(binding->data, binding->bytes, &c->memory));
         trial->values[slot].data = c->memory->data;
     } else if (!binding && (written || cached || bytes > original->bytes)) {

@@ -259,20 +259,12 @@ hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant)
     return HL_OK;
 }
 
-hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
+/* Leaves the sample in `clone->values`. A variant with one band gets its runner when it is activated. */
+static hl_status clone_variant(const hl_variant *variant, hl_kernel *clone, hl_variant **made)
 {
-    if (!kernel->plain)
-        return HL_OK;
-    kernel->plain->specialised->references++;
-    HL_TRY(add_variant(clone, kernel->plain->specialised, &clone->plain));
-    if (!kernel->active)
-        return HL_OK;
-    hl_variant *active = clone->plain;
-    if (kernel->active != kernel->plain) {
-        kernel->active->specialised->references++;
-        HL_TRY(add_variant(clone, kernel->active->specialised, &active));
-    }
-    memcpy(clone->values, kernel->active->sample, hl_most_slots(kernel) * sizeof(hl_value));
+    variant->specialised->references++;
+    HL_TRY(add_variant(clone, variant->specialised, made));
+    memcpy(clone->values, variant->sample, hl_most_slots(clone) * sizeof(hl_value));
     for (int slot = 0; slot < clone->param_count; slot++) {
         const hl_binding *binding = clone->operands[slot].binding;
         if (binding) {
@@ -281,11 +273,24 @@ hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
                 clone->values[slot].bytes = binding->bytes;
         }
     }
-    if (kernel->active->band_count > 1) {
-        HL_TRY(hl_variant_adopt_call(clone, active));
-        for (int band = 0; band < kernel->active->band_count; band++)
-            HL_TRY(hl_variant_add_band(clone, active, kernel->active->bands[band], kernel->active->sizes[band]));
-        hl_variant_follow_size(clone, active);
-    }
+    if (variant->band_count < 2)
+        return HL_OK;
+    HL_TRY(hl_variant_adopt_call(clone, *made));
+    for (int band = 0; band < variant->band_count; band++)
+        HL_TRY(hl_variant_add_band(clone, *made, variant->bands[band], variant->sizes[band]));
+    hl_variant_follow_size(clone, *made);
+    return HL_OK;
+}
+
+hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
+{
+    if (!kernel->plain)
+        return HL_OK;
+    HL_TRY(clone_variant(kernel->plain, clone, &clone->plain));
+    if (!kernel->active)
+        return HL_OK;
+    hl_variant *active = clone->plain;
+    if (kernel->active != kernel->plain)
+        HL_TRY(clone_variant(kernel->active, clone, &active));
     return hl_variant_activate(clone, active);
 }

@@ -114,7 +114,7 @@ static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, h
 {
     const bool counted = loop->kind == IR_FOR && loop->notes;
     const bool known = counted && (loop->notes->pinned || ir_sample_value(loop->notes->most_trips, values, -1) >= 0);
-    effort->guessed |= !known;
+    effort->unbounded |= !known;
     effort->may_not_end |= !counted || loop->range.step->op != IR_CONSTANT;
 
     const double trips = ir_sample_trips(loop, values);
@@ -155,5 +155,6 @@ hl_effort hl_program_effort(const hl_program *program, const hl_value *values)
 {
     hl_effort effort = {0};
     add_list(program->function->body, values, (place){.times = 1}, &effort);
+    effort.guessed |= effort.unbounded;
     return effort;
 }

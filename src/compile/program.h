@@ -123,6 +123,7 @@ typedef struct hl_mix {
 typedef struct hl_effort {
     hl_mix parallel, serial;
     bool guessed;     /* some loop's length is not known, or it may be left early */
+    bool unbounded;   /* some loop's length is not known */
     bool may_not_end; /* with other numbers or data than the caller's */
 } hl_effort;
 

@@ -13,6 +13,9 @@
 /* How far an estimate may stray, for each rung that it is carried. */
 #define DOUBT_A_RUNG 1.08
 
+/* For a route that the profile has no figures for. */
+#define MOST_OPERATIONS_A_US 1e6
+
 /* What a trial costs, in calls: its copies, and a few runs. */
 enum { CALLS_A_TRIAL = 6, REPEATED_BELOW_US = 2000 };
 
@@ -114,12 +117,19 @@ static bool applies(const walk *w, int rung, hl_route route)
     return ladder->rungs[rung].applies[route] && !w->survey->failed[route] && (hl_route_is_cpu(route) || !cpu_only);
 }
 
-static bool can_afford(const walk *w, int rung, double expected_us)
+/* It counts the loops that the sizes so far have skipped or left early, which this one may not. */
+static double longest_us(const walk *w, int rung, hl_route route)
+{
+    const double us = predict(w, rung, route);
+    return us > 0 ? us : hl_load_size(&w->ladder->rungs[rung].load) / MOST_OPERATIONS_A_US;
+}
+
+static bool can_afford(const walk *w, int rung, hl_route route, double expected_us)
 {
     const hl_ladder *ladder = w->ladder;
-    return rung == ladder->sample ||
-           (ladder->can_run && rung <= ladder->top &&
-            w->surveyor->seconds_left(w->surveyor->context) > CALLS_A_TRIAL * expected_us / 1e6);
+    const double cost_us = fmax(CALLS_A_TRIAL * expected_us, longest_us(w, rung, route));
+    return rung == ladder->sample || (ladder->rungs[rung].can_run && rung <= ladder->top &&
+                                      w->surveyor->seconds_left(w->surveyor->context) > cost_us / 1e6);
 }
 
 /* False if the call cannot be timed at this size. */
@@ -129,8 +139,9 @@ static bool measure(const walk *w, int rung, hl_route route, double best_us)
     hl_timing *time = &w->survey->times[rung][route];
     double us = 0, again_us = 0;
     if (!surveyor->measure(surveyor->context, rung, route, CONTENDER * best_us, &us)) {
-        w->survey->failed[route] = true;
-        return true;
+        /* Every size needs some route, so `serial` keeps its estimate. */
+        w->survey->failed[route] = route != HL_ROUTE_SERIAL;
+        return route != HL_ROUTE_SERIAL;
     }
     const bool doubtful = rung == w->ladder->sample || us > CONTENDER * time->us;
     if (us > 0 && us < REPEATED_BELOW_US && doubtful && hl_route_is_cpu(route) &&
@@ -169,7 +180,7 @@ static bool measure_contenders(const walk *w, int rung)
         const double best_us = best_measured(w, rung);
         if (best_us > 0 && hope(w, rung, route) > CONTENDER * best_us)
             break;
-        if (!can_afford(w, rung, w->survey->times[rung][route].us) || !measure(w, rung, route, best_us))
+        if (!can_afford(w, rung, route, w->survey->times[rung][route].us) || !measure(w, rung, route, best_us))
             return false;
     }
     return true;
@@ -188,7 +199,7 @@ static void measure_newcomers(const walk *w, int rung)
                                                                         times[HL_ROUTE_SERIAL].us);
         if (bound_us > best_us)
             times[route] = (hl_timing){bound_us, HL_HOPELESS};
-        else if (can_afford(w, rung, best_us) && !measure(w, rung, route, best_us) && route == HL_ROUTE_SERIAL)
+        else if (can_afford(w, rung, route, best_us) && !measure(w, rung, route, best_us) && route == HL_ROUTE_SERIAL)
             return;
     }
 }

@@ -10,13 +10,13 @@ typedef struct hl_rung {
     uint64_t bytes; /* rising strictly from rung to rung */
     hl_load load;
     bool applies[HL_ROUTE_COUNT];
+    bool can_run; /* though it may not be the sample */
 } hl_rung;
 
 /* One call at sizes that about double. Every second rung is surveyed, and those between where the winner changes. */
 typedef struct hl_ladder {
     int count;
     int sample, top;  /* the caller's call, and the largest to expect; rungs above that are only predicted */
-    bool can_run;     /* rungs other than the sample */
     bool is_complete; /* every call of a rung's size looks like that rung */
     bool stays;       /* a kernel that takes a device for the sample takes it for every size, and otherwise never */
     hl_rung rungs[HL_MOST_RUNGS];

@@ -30,10 +30,12 @@ static bool shares_code(const hl_ladder *ladder, const hl_band *band, hl_band ne
 
 void hl_table_make(const hl_ladder *ladder, const hl_survey *survey, hl_table *table)
 {
+    /* A device can come to win the sample after the survey, if a CPU route fails. */
+    const bool only_sample = ladder->stays && !hl_route_is_cpu(hl_survey_winner(survey, ladder->sample));
     table->count = 0;
     for (int rung = 0, previous = 0; rung < ladder->count; rung++) {
         const hl_route route = hl_survey_winner(survey, rung);
-        if (route == HL_ROUTE_AUTO)
+        if (route == HL_ROUTE_AUTO || (only_sample && rung != ladder->sample))
             continue;
         const hl_band next = {UINT64_MAX, route, survey->times[rung][route].evidence == HL_MEASURED};
         int last = table->count - 1;

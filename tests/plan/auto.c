@@ -276,6 +276,90 @@ TEST(other_sizes_are_run_only_where_that_is_safe_and_wanted)
                                 (hl_options){0}, (hl_hints){0});
 }
 
+#define WEIGH_AFTER(statement)                                                             \
+    "void weigh(int n, const int w[4], const int x[n], int y[n]) {" statement PARALLEL_FOR \
+    "for (int i = 1; i < n; i++) y[i] = w[i & 3] * x[i] + 1; }"
+
+/* Each is quick for the sample, and would run for years at some other size. */
+TEST(a_size_whose_work_has_no_bound_in_sight_is_not_run)
+{
+    static const char *const texts[] = {
+        WEIGH_AFTER("for (long k = 0; k < (long)(999 - x[n - 1]) << 50; k++) y[0] = y[0] * 3u + 1;"),
+        WEIGH_AFTER("for (unsigned long k = 0; k < 3000ul - n; k++) y[0] = y[0] * 3u + 1;"),
+        WEIGH_AFTER("for (unsigned long k = 0; k < n - 3000ul; k++) y[0] = y[0] * 3u + 1;"),
+        WEIGH_AFTER("for (unsigned long k = 0; k != n; k += 3000) y[0] = y[0] * 3u + 1;"),
+        WEIGH_AFTER("for (long k = 0; k < 1L << 60; k++) { if (x[n - 1] == 999) break; y[0] = y[0] * 3u + 1; }"),
+        WEIGH_AFTER("if (n % 1000) for (long k = 0; k < 1L << 60; k++) y[0] = y[0] * 3u + 1;")};
+    for (size_t i = 0; i < HL_COUNT(texts); i++) {
+        start_afresh(NULL);
+        hl_kernel *kernel = open_with(texts[i], (hl_options){.remeasure = true, .threads = 2});
+        assert_ok(hl_kernel_bind(kernel, "w", INTS(w)));
+        script.scale = 1e-5;
+        assert_ok(hl_kernel_prepare(kernel, CALL(SAMPLE), &(hl_hints){.largest = (const hl_arg[3]){hl_int(5500)}}));
+        assert_ok(hl_kernel_call(kernel, CALL(SAMPLE), NULL));
+        assert_int_equal(y[SAMPLE - 1], 7 * 999 + 1);
+        hl_kernel_close(kernel);
+    }
+}
+
+TEST(state_does_not_run_on_into_a_loop_that_may_not_end)
+{
+    hl_kernel *kernel = prepare_text("void take(int n, int w[4], const int x[n], int y[n]) { int k = 0;"
+                                     "while (w[k] != 5) { k = (k + 1) & 3; y[0]++; } w[k] = 0;" PARALLEL_FOR
+                                     "for (int i = 1; i < n; i++) y[i] = x[i] + k; }",
+                                     (hl_options){.remeasure = true}, (hl_hints){0});
+    assert_ok(hl_kernel_call(kernel, CALL(SAMPLE), NULL));
+    assert_int_equal(y[10], 12);
+    hl_kernel_close(kernel);
+}
+
+TEST(no_huge_call_is_made_up)
+{
+    hl_kernel *kernel = open_with("void pick(long n, const int x[n], int y[60000]) {" PARALLEL_FOR
+                                  "for (int i = 0; i < 60000; i++) y[i] = x[i % n]; }",
+                                  (hl_options){.remeasure = true, .max_cores = 2});
+    script.scale = 1e-12;
+    assert_ok(hl_kernel_prepare(kernel, ARGS(hl_int(SAMPLE), INTS(x), INTS(y)),
+                                &(hl_hints){.largest = (const hl_arg[3]){hl_int(1L << 30)}, .seconds = 1000}));
+    assert_true(script.most_items * sizeof(int) <= 1 << 30);
+    hl_kernel_close(kernel);
+}
+
+TEST(a_size_that_the_cpu_refuses_is_only_left_unmeasured)
+{
+    hl_kernel *kernel =
+        prepare_text(WEIGH_AFTER("int t[1 + ((long)(n == 12000) << 50)];"
+                                 "for (int i = 0; i < n; i++) t[x[i] / 1000] = i; y[0] = t[0] - n + 2;"),
+                     (hl_options){.remeasure = true}, (hl_hints){0});
+    assert_int_equal(call_and_check(kernel, SMALL, w), HL_ROUTE_SERIAL);
+    assert_int_equal(call_and_check(kernel, MIDDLING, w), HL_ROUTE_THREADS);
+    hl_kernel_close(kernel);
+}
+
+TEST(a_clone_keeps_the_bands_after_a_call_in_place)
+{
+    hl_kernel *kernel = prepare_weigh((hl_options){0}), *clone;
+    assert_ok(
+        hl_kernel_call(kernel, ARGS(hl_int(SMALL), hl_array(HL_I32, y, SMALL), hl_array(HL_I32, y, SMALL)), NULL));
+    assert_ok(hl_kernel_clone(kernel, &clone));
+    hl_kernel_close(kernel);
+    assert_routes_follow_size(clone, w);
+    hl_kernel_close(clone);
+}
+
+TEST(an_empty_or_overlapping_sample_does_not_leave_large_calls_to_one_core)
+{
+    need_two_cores();
+    script.scale = 1e-12;
+    for (int n = 0; n <= SMALL; n += SMALL) {
+        hl_kernel *kernel = open_with(WEIGH, (hl_options){.remeasure = true});
+        assert_ok(hl_kernel_bind(kernel, "w", INTS(w)));
+        assert_ok(hl_kernel_call(kernel, ARGS(hl_int(n), INTS(y), INTS(y)), NULL));
+        assert_int_equal(call_and_check(kernel, LARGEST, w), HL_ROUTE_THREADS);
+        hl_kernel_close(kernel);
+    }
+}
+
 TEST(a_size_that_fails_a_check_is_only_left_unmeasured)
 {
     hl_kernel *kernel = prepare_text(
@@ -311,6 +395,12 @@ int main(void)
         AFRESH(a_passing_failure_of_the_gpu_is_not_remembered),
         AFRESH(options_limit_the_routes),
         AFRESH(other_sizes_are_run_only_where_that_is_safe_and_wanted),
+        AFRESH(a_size_whose_work_has_no_bound_in_sight_is_not_run),
+        AFRESH(state_does_not_run_on_into_a_loop_that_may_not_end),
+        AFRESH(no_huge_call_is_made_up),
+        AFRESH(a_size_that_the_cpu_refuses_is_only_left_unmeasured),
+        AFRESH(a_clone_keeps_the_bands_after_a_call_in_place),
+        AFRESH(an_empty_or_overlapping_sample_does_not_leave_large_calls_to_one_core),
         AFRESH(a_size_that_fails_a_check_is_only_left_unmeasured),
     };
     return cmocka_run_group_tests(tests, use_bare_profile, leave_scratch_folder);

@@ -46,7 +46,7 @@ static machine *machine_make(double operations_a_byte, int sample, int top)
 {
     static machine m;
     m = (machine){.seconds = 1e9, .lowest = RUNGS};
-    m.ladder = (hl_ladder){.count = RUNGS, .sample = sample, .top = top, .can_run = true, .is_complete = true};
+    m.ladder = (hl_ladder){.count = RUNGS, .sample = sample, .top = top, .is_complete = true};
     for (int i = 0; i < RUNGS; i++) {
         hl_rung *rung = &m.ladder.rungs[i];
         const double bytes = (double)(rung->bytes = (uint64_t)16 << i);
@@ -58,6 +58,7 @@ static machine *machine_make(double operations_a_byte, int sample, int top)
                                .team = i < TEAM_FROM ? 1 : 16};
         rung->applies[HL_ROUTE_SERIAL] = rung->applies[HL_ROUTE_RESIDENT] = rung->applies[HL_ROUTE_LAUNCH] = true;
         rung->applies[HL_ROUTE_THREADS] = i >= TEAM_FROM;
+        rung->can_run = true;
     }
     return &m;
 }
@@ -147,7 +148,8 @@ TEST(without_time_or_leave_to_run_only_the_sample_is_measured)
     for (int has_time = 0; has_time < 2; has_time++) {
         machine *m = heavy_machine(18, 22);
         m->seconds = has_time ? 1e9 : 0;
-        m->ladder.can_run = !has_time;
+        for (int rung = 0; rung < RUNGS; rung++)
+            m->ladder.rungs[rung].can_run = !has_time;
         plan(m);
         assert_true(m->lowest == 18 && m->highest == 18);
         assert_int_equal(route_at(m, 16), HL_ROUTE_SERIAL);
@@ -184,6 +186,17 @@ TEST(state_stays_on_one_side_of_the_link)
             assert_int_equal(hl_route_is_cpu(m->table.bands[band].route), sample == 4);
         assert_int_equal(m->table.count, sample == 4 ? 2 : 1);
     }
+}
+
+TEST(state_stays_on_the_device_that_wins_once_threads_has_failed)
+{
+    machine *m = heavy_machine(12, 22);
+    m->ladder.stays = true;
+    plan(m);
+    assert_int_equal(m->table.count, 2);
+    m->survey.failed[HL_ROUTE_THREADS] = true;
+    hl_table_make(&m->ladder, &m->survey, &m->table);
+    assert_true(m->table.count == 1 && m->table.bands[0].route == HL_ROUTE_RESIDENT);
 }
 
 TEST(a_profile_without_figures_still_gives_a_good_table)
@@ -259,6 +272,7 @@ int main(void)
         cmocka_unit_test(a_device_that_was_never_measured_is_never_taken),
         cmocka_unit_test(calls_beyond_the_largest_still_get_the_cores),
         cmocka_unit_test(state_stays_on_one_side_of_the_link),
+        cmocka_unit_test(state_stays_on_the_device_that_wins_once_threads_has_failed),
         cmocka_unit_test(a_profile_without_figures_still_gives_a_good_table),
         cmocka_unit_test(the_gpu_is_not_tried_for_work_that_is_lighter_than_its_journey),
         cmocka_unit_test(the_model_gives_back_what_was_recorded),
