@@ -186,6 +186,14 @@ hl_status hl_cargo_ask_back(hl_cargo *cargo, const hl_value *values)
     return hl_opencl_check(error, "copying from the device");
 }
 
+bool hl_cargo_returns_by_mailbox(const hl_cargo *cargo)
+{
+    for (int i = 0; i < cargo->count; i++)
+        if (cargo->crates[i].way != HL_BY_MAILBOX && cargo->crates[i].way != HL_BY_FRAME)
+            return false;
+    return cargo->mailbox.data && cargo->returned_end == cargo->returned_start;
+}
+
 hl_status hl_cargo_collect(hl_cargo *cargo, const hl_value *values)
 {
     for (const hl_crate *crate = cargo->crates; crate < cargo->crates + cargo->count; crate++) {

@@ -50,11 +50,14 @@ typedef struct hl_cargo {
 hl_status hl_cargo_open(hl_cargo *cargo, const hl_opencl_device *device, cl_queue queue, const hl_job *job);
 void hl_cargo_close(hl_cargo *cargo);
 
-/* A call is these four. The second follows each batch of steps, and the third needs the queue to have finished; so does
- * the last, which comes even after a failure. */
+/* A call is these four. The second follows each batch of steps, and the third needs all commands to have done their
+ * work; so does the last, which comes even after a failure. */
 hl_status hl_cargo_send(hl_cargo *cargo, const hl_value *values, bool with_report);
 hl_status hl_cargo_ask_back(hl_cargo *cargo, const hl_value *values);
 hl_status hl_cargo_collect(hl_cargo *cargo, const hl_value *values);
 void hl_cargo_let_go(hl_cargo *cargo);
+
+/* Whether the call in hand needs no command after its kernel, and the kernel none of the caller's memory. */
+bool hl_cargo_returns_by_mailbox(const hl_cargo *cargo);
 
 #endif

@@ -119,6 +119,8 @@ static void compose(void *context)
         {"HL_IS_STRAIGHT", code->is_straight},
         {"HL_KEEPS_ADDRESSES", code->keeps_addresses},
         {"HL_MAY_FAULT", code->fault_count > 0},
+        {"HL_SIGNALS", built->signals},
+        {"HL_PTX", c->device->is_nvidia},
         {"HL_NO_FMA", c->no_fma},
         {"HL_USES_DOUBLE", code->needs[HL_DOUBLE].file != NULL},
         {"HL_USES_WIDE_ATOMICS", code->needs[HL_WIDE_ATOMICS].file != NULL},
@@ -188,6 +190,7 @@ static hl_status load(compilation *c, hl_blob *binary)
 static hl_status build(compilation *c, const hl_program *program, hl_blob *binary)
 {
     HL_TRY(hl_code_generate(program, &c->built->target, &c->built->code));
+    c->built->signals = c->device->create_buffer_nv && c->built->target.blocks == 1 && !c->built->code->pauses;
     HL_TRY(check_features(c->device, c->built->code));
     HL_TRY(list_parameters(c->device, program, c->built));
     HL_TRY(hl_heap_run(&c->heap, compose, c));

@@ -16,6 +16,7 @@ typedef struct hl_built {
     hl_target target;
     hl_code *code;
     cl_kernel kernel;
+    bool signals; /* a lone group, which sets hl_report.steps once the host can see all that it wrote */
     int parameter_count;
     hl_parameter parameters[]; /* from HL_ARG_SLOTS on */
 } hl_built;

@@ -1,4 +1,5 @@
 /* The `opencl` row. A call is one launch; or, where several groups must wait for one another, one for each step. */
+#include "base/clock.h"
 #include "opencl/cargo.h"
 #include "opencl/compile.h"
 #include "pool/pool.h"
@@ -8,7 +9,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { FEWEST_MORE_STEPS = 8, MOST_STEPS_AHEAD = 4096, STEPS_A_FLUSH = 32 };
+enum {
+    FEWEST_MORE_STEPS = 8,
+    MOST_STEPS_AHEAD = 4096,
+    STEPS_A_FLUSH = 32,
+    LONGEST_POLL_NS = 100000,
+    CALLS_A_FINISH = 256
+};
 
 typedef struct slot_state {
     hl_address address;
@@ -34,7 +41,7 @@ typedef struct instance {
     bool arguments_are_stale;
 
     const hl_value *values; /* of the call in flight */
-    unsigned steps_queued;
+    unsigned steps_queued, polled_calls;
     unsigned recent_steps[2]; /* that the last two calls took */
 
     slot_state slots[];
@@ -277,7 +284,7 @@ static hl_status start(instance *self, const hl_value *values)
     if (!self->batons_are_clean)
         HL_TRY(hl_opencl_fill(self->device, self->queue, "the steps' state", zeros, sizeof zeros, &self->batons));
     const hl_code *code = self->built->code;
-    HL_TRY(hl_cargo_send(&self->cargo, values, code->pauses || code->fault_count));
+    HL_TRY(hl_cargo_send(&self->cargo, values, code->pauses || code->fault_count || self->built->signals));
     HL_TRY(pass_arguments(self, values));
 
     /* Too many steps cost a launch each, and too few a round trip. */
@@ -288,11 +295,23 @@ static hl_status start(instance *self, const hl_value *values)
                                           : MIN(recent[0], recent[1]));
 }
 
+/* Polling is sooner than clFinish. That still comes now and then, to let the driver retire its commands. */
+static bool sees_signal(instance *self)
+{
+    if (!self->built->signals || !hl_cargo_returns_by_mailbox(&self->cargo) ||
+        ++self->polled_calls % CALLS_A_FINISH == 0 || hl_cl.clFlush(self->queue) != CL_SUCCESS)
+        return false;
+    for (const int64_t until = hl_now_ns() + LONGEST_POLL_NS; hl_now_ns() < until;)
+        if (__atomic_load_n(&self->cargo.report->steps, __ATOMIC_ACQUIRE)) /* pairs with the fence in prelude/step.h */
+            return true;
+    return false;
+}
+
 static hl_status finish(instance *self)
 {
     const hl_code *code = self->built->code;
     const hl_report *report = self->cargo.report ? self->cargo.report : &(hl_report){0};
-    for (;;) {
+    while (!sees_signal(self)) {
         HL_TRY(hl_opencl_check(hl_cl.clFinish(self->queue), "running the kernel"));
         if (!code->pauses || report->steps || report->fault)
             break;

@@ -100,6 +100,21 @@ TEST(a_small_call_that_streams_needs_no_copy_command)
     hl_kernel_close(kernel);
 }
 
+TEST(a_lone_group_may_signal_its_end)
+{
+    wear(NVIDIA_CARD);
+    setenv("HOTLOOP_OPENCL_GRID", device->about.is_gpu ? "1x64" : "1x1", 1);
+    hl_kernel *kernel = open_text(ACCUMULATE);
+    for (int n = 600; n > 0; n--)
+        assert_ok(accumulate(kernel, n, 0));
+    assert_ok(accumulate(kernel, 20000, 0));
+    hl_kernel_close(kernel);
+    kernel = open_text(ROTATE);
+    assert_fails(rotate(kernel, 1000, 64), HL_ERROR_CHECK, "kernel.c:3");
+    assert_ok(rotate(kernel, 5, 0));
+    hl_kernel_close(kernel);
+}
+
 TEST(staging_keeps_to_its_limit_and_is_allocated_once)
 {
     wear(PLAIN_CARD);
@@ -293,6 +308,7 @@ int main(void)
         WATCHED(shared_memory_is_not_copied),
         WATCHED(one_array_may_be_read_twice_in_place),
         WATCHED(a_small_call_that_streams_needs_no_copy_command),
+        WATCHED(a_lone_group_may_signal_its_end),
         WATCHED(staging_keeps_to_its_limit_and_is_allocated_once),
         WATCHED(steps_cost_no_round_trip_each),
         WATCHED(a_fault_ends_the_steps_and_is_then_forgotten),

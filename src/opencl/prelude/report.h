@@ -4,7 +4,7 @@
 
 typedef struct hl_report {
     unsigned fault; /* as for hl_code.faults, or the following */
-    unsigned steps; /* that it took, once the function has returned; only where it takes several */
+    unsigned steps; /* that it took, once the function has returned; only if it takes several, or signals */
 } hl_report;
 
 #define HL_BUFFER_MOVED 0xffffffffU

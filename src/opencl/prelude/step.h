@@ -63,5 +63,17 @@ hl_step(uint step, __global hl_baton *batons, __global char *arena, __global con
         hl_group_barrier(CLK_LOCAL_MEM_FENCE);
     }
     hl_body(&self);
+#if HL_SIGNALS
+    /* Pairs with the acquire in sees_signal(). OpenCL C 1.2 has no fence that is sure to reach the host. */
+    hl_group_barrier(CLK_GLOBAL_MEM_FENCE);
+    if (leads) {
+#if HL_PTX
+        asm volatile("membar.sys;" ::: "memory");
+#else
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
+        *(volatile __global unsigned *)&self.report->steps = 1;
+    }
+#endif
 #endif
 }
