@@ -259,7 +259,7 @@ hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant)
     return HL_OK;
 }
 
-/* Leaves the sample in `clone->values`. A variant with one band gets its runner when it is activated. */
+/* Activates the copy, if the variant has runners. */
 static hl_status clone_variant(const hl_variant *variant, hl_kernel *clone, hl_variant **made)
 {
     variant->specialised->references++;
@@ -273,24 +273,20 @@ static hl_status clone_variant(const hl_variant *variant, hl_kernel *clone, hl_v
                 clone->values[slot].bytes = binding->bytes;
         }
     }
-    if (variant->band_count < 2)
-        return HL_OK;
-    HL_TRY(hl_variant_adopt_call(clone, *made));
-    for (int band = 0; band < variant->band_count; band++)
-        HL_TRY(hl_variant_add_band(clone, *made, variant->bands[band], variant->sizes[band]));
-    hl_variant_follow_size(clone, *made);
-    return HL_OK;
+    /* A single runner is started by activating, which can fall back to the CPU. */
+    if (variant->band_count > 1) {
+        HL_TRY(hl_variant_adopt_call(clone, *made));
+        for (int band = 0; band < variant->band_count; band++)
+            HL_TRY(hl_variant_add_band(clone, *made, variant->bands[band], variant->sizes[band]));
+        hl_variant_follow_size(clone, *made);
+    }
+    return variant->band_count ? hl_variant_activate(clone, *made) : HL_OK;
 }
 
 hl_status hl_variants_clone(const hl_kernel *kernel, hl_kernel *clone)
 {
-    if (!kernel->plain)
-        return HL_OK;
-    HL_TRY(clone_variant(kernel->plain, clone, &clone->plain));
-    if (!kernel->active)
-        return HL_OK;
-    hl_variant *active = clone->plain;
-    if (kernel->active != kernel->plain)
-        HL_TRY(clone_variant(kernel->active, clone, &active));
-    return hl_variant_activate(clone, active);
+    hl_variant *active;
+    if (kernel->plain)
+        HL_TRY(clone_variant(kernel->plain, clone, &clone->plain));
+    return kernel->active && kernel->active != kernel->plain ? clone_variant(kernel->active, clone, &active) : HL_OK;
 }

@@ -81,7 +81,16 @@ static void need_two_cores(void)
     }
 }
 
+static void need_fake_gpu(void)
+{
+    if (!has_fake_gpu()) {
+        print_message("skipped: it injects a failure into the fake driver\n");
+        skip();
+    }
+}
+
 #define CALL(n) ARGS(hl_int(n), hl_array(HL_I32, x, n), hl_array(HL_I32, y, n))
+#define IN_PLACE(n) ARGS(hl_int(n), hl_array(HL_I32, y, n), hl_array(HL_I32, y, n))
 
 static hl_kernel *prepare_text(const char *text, hl_options options, hl_hints hints)
 {
@@ -152,17 +161,14 @@ TEST(each_size_takes_its_own_route_in_clones_and_with_new_weights)
     assert_routes_follow_size(clone, w);
 
     /* In place is another variant, after which the bands still hold. */
-    assert_ok(hl_kernel_call(clone, ARGS(hl_int(SMALL), hl_array(HL_I32, y, SMALL), hl_array(HL_I32, y, SMALL)), NULL));
+    assert_ok(hl_kernel_call(clone, IN_PLACE(SMALL), NULL));
     assert_routes_follow_size(clone, w);
     hl_kernel_close(clone);
 }
 
 TEST(no_size_up_to_the_largest_builds_anything)
 {
-    if (!has_fake_gpu()) {
-        print_message("skipped: it counts the fake driver's objects\n");
-        skip();
-    }
+    need_fake_gpu();
     hl_kernel *kernel = prepare_weigh((hl_options){0});
     const hl_plan plan = hl_kernel_plan(kernel);
     fake_cuda_find()->fail_call("cuModuleLoadData", 1);
@@ -223,10 +229,7 @@ TEST(the_next_start_measures_nothing_and_takes_the_same_routes)
 
 TEST(a_passing_failure_of_the_gpu_is_not_remembered)
 {
-    if (!has_fake_gpu()) {
-        print_message("skipped: it injects a failure into the fake driver\n");
-        skip();
-    }
+    need_fake_gpu();
     hl_kernel_close(prepare_weigh((hl_options){0}));
     fake_cuda_find()->fail_call("cuMemAlloc", 1);
     hl_kernel *kernel = prepare_text(WEIGH, (hl_options){0}, (hl_hints){0});
@@ -328,7 +331,7 @@ TEST(no_huge_call_is_made_up)
 TEST(a_size_that_the_cpu_refuses_is_only_left_unmeasured)
 {
     hl_kernel *kernel =
-        prepare_text(WEIGH_AFTER("int t[1 + ((long)(n == 12000) << 50)];"
+        prepare_text(WEIGH_AFTER("int t[1 + ((long)(n == 12000) << 62)];"
                                  "for (int i = 0; i < n; i++) t[x[i] / 1000] = i; y[0] = t[0] - n + 2;"),
                      (hl_options){.remeasure = true}, (hl_hints){0});
     assert_int_equal(call_and_check(kernel, SMALL, w), HL_ROUTE_SERIAL);
@@ -339,11 +342,24 @@ TEST(a_size_that_the_cpu_refuses_is_only_left_unmeasured)
 TEST(a_clone_keeps_the_bands_after_a_call_in_place)
 {
     hl_kernel *kernel = prepare_weigh((hl_options){0}), *clone;
-    assert_ok(
-        hl_kernel_call(kernel, ARGS(hl_int(SMALL), hl_array(HL_I32, y, SMALL), hl_array(HL_I32, y, SMALL)), NULL));
+    assert_ok(hl_kernel_call(kernel, IN_PLACE(SMALL), NULL));
     assert_ok(hl_kernel_clone(kernel, &clone));
     hl_kernel_close(kernel);
     assert_routes_follow_size(clone, w);
+    hl_kernel_close(clone);
+}
+
+TEST(a_clone_made_after_a_call_in_place_builds_nothing_for_a_plain_one)
+{
+    need_fake_gpu();
+    hl_kernel *kernel = prepare_weigh((hl_options){.route = HL_ROUTE_LAUNCH}), *clone;
+    assert_ok(hl_kernel_call(kernel, IN_PLACE(SMALL), NULL));
+    assert_ok(hl_kernel_clone(kernel, &clone));
+    hl_kernel_close(kernel);
+    fake_cuda_find()->fail_call("cuModuleLoadData", 1);
+    call_and_check(clone, LARGEST, w);
+    assert_null(fake_cuda_find()->failed_call());
+    fake_cuda_find()->fail_call(NULL, 0);
     hl_kernel_close(clone);
 }
 
@@ -354,7 +370,7 @@ TEST(an_empty_or_overlapping_sample_does_not_leave_large_calls_to_one_core)
     for (int n = 0; n <= SMALL; n += SMALL) {
         hl_kernel *kernel = open_with(WEIGH, (hl_options){.remeasure = true});
         assert_ok(hl_kernel_bind(kernel, "w", INTS(w)));
-        assert_ok(hl_kernel_call(kernel, ARGS(hl_int(n), INTS(y), INTS(y)), NULL));
+        assert_ok(hl_kernel_call(kernel, IN_PLACE(n), NULL));
         assert_int_equal(call_and_check(kernel, LARGEST, w), HL_ROUTE_THREADS);
         hl_kernel_close(kernel);
     }
@@ -400,6 +416,7 @@ int main(void)
         AFRESH(no_huge_call_is_made_up),
         AFRESH(a_size_that_the_cpu_refuses_is_only_left_unmeasured),
         AFRESH(a_clone_keeps_the_bands_after_a_call_in_place),
+        AFRESH(a_clone_made_after_a_call_in_place_builds_nothing_for_a_plain_one),
         AFRESH(an_empty_or_overlapping_sample_does_not_leave_large_calls_to_one_core),
         AFRESH(a_size_that_fails_a_check_is_only_left_unmeasured),
     };
