@@ -16,6 +16,7 @@ enum { SAMPLE = 3000, SMALL = 10, MIDDLING = 9000, LARGEST = 60000, WEIGHTS = 4 
 static struct {
     int trials, of_route[HL_ROUTE_COUNT];
     uint64_t fewest_items, most_items;
+    uint64_t refused_items; /* as if the local arrays of this size did not fit */
     hl_trial_goal goal;
     double scale; /* of every time */
 } script;
@@ -43,6 +44,8 @@ hl_status __wrap_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_tria
     row.call = note_items;
     HL_TRY(__real_hl_trial_time(trial, &(hl_runner){&row, runner->instance, runner->route},
                                 (hl_trial_goal){.give_up_us = 1e-3}, us));
+    if (script.refused_items && items == script.refused_items)
+        return hl_fail(HL_ERROR_MEMORY, "out of memory");
     script.goal = goal;
     script.trials++;
     script.of_route[runner->route]++;
@@ -330,10 +333,8 @@ TEST(no_huge_call_is_made_up)
 
 TEST(a_size_that_the_cpu_refuses_is_only_left_unmeasured)
 {
-    hl_kernel *kernel =
-        prepare_text(WEIGH_AFTER("int t[1 + ((long)(n == 12000) << 62)];"
-                                 "for (int i = 0; i < n; i++) t[x[i] / 1000] = i; y[0] = t[0] - n + 2;"),
-                     (hl_options){.remeasure = true}, (hl_hints){0});
+    script.refused_items = SAMPLE / 4;
+    hl_kernel *kernel = prepare_weigh((hl_options){0});
     assert_int_equal(call_and_check(kernel, SMALL, w), HL_ROUTE_SERIAL);
     assert_int_equal(call_and_check(kernel, MIDDLING, w), HL_ROUTE_THREADS);
     hl_kernel_close(kernel);
