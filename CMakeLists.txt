@@ -23,17 +23,23 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
+# Adds to the list `into` a C file that holds the text of `file` as the string `name`.
+function(embed file name into)
+    set(embedded ${PROJECT_BINARY_DIR}/embedded/${name}.c)
+    add_custom_command(OUTPUT ${embedded} VERBATIM
+        DEPENDS ${PROJECT_SOURCE_DIR}/${file} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+        COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/${file} -DOUTPUT=${embedded} -DNAME=${name}
+                -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+    set(${into} ${${into}} ${embedded} PARENT_SCOPE)
+endfunction()
+
 # Files under a prelude/ folder are not compiled but embedded: src/cpu/prelude/team.h becomes hl_cpu_team_text.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 list(FILTER sources EXCLUDE REGEX "/prelude/")
 file(GLOB preludes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*/prelude/*)
 foreach(prelude ${preludes})
     string(REGEX REPLACE "src/(.*)/prelude/([^.]*).*" "hl_\\1_\\2_text" name ${prelude})
-    set(embedded ${PROJECT_BINARY_DIR}/embedded/${name}.c)
-    add_custom_command(OUTPUT ${embedded} DEPENDS ${prelude} cmake/embed.cmake VERBATIM
-        COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/${prelude} -DOUTPUT=${embedded} -DNAME=${name}
-                -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-    list(APPEND sources ${embedded})
+    embed(${prelude} ${name} sources)
 endforeach()
 
 add_library(hotloop_objects OBJECT ${sources})

@@ -18,7 +18,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup lint clean
 
 all:
 	@scripts/install-packages build
@@ -48,6 +48,9 @@ bench-large: benchmarks
 
 bench-choice: benchmarks
 	"$$(scripts/find-python)" bench/choice.py --build $(BUILD) --json $(BUILD)/choice.json examples/*.c
+
+bench-speedup: benchmarks
+	"$$(scripts/find-python)" bench/speedup.py --build $(BUILD) --json $(BUILD)/speedup.json $(ROWS)
 
 bench-opencl:
 	@scripts/install-packages opencl

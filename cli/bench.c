@@ -33,10 +33,12 @@ static bool keep_originals(bench *contest)
 }
 
 /* Opens, binds and prepares. The failure is recorded. */
-static bool make_ready(const job *task, hl_route route, bool reference, hl_kernel **kernel)
+static bool make_ready(const job *task, const entrant *row, bool reference, hl_kernel **kernel)
 {
     hl_options library = task->options->library;
-    library.route = route;
+    library.route = row->route;
+    library.baseline = row->baseline;
+    library.threads = row->threads ? row->threads : library.threads;
     library.reference = reference;
     return succeeded(hl_kernel_open(task->options->file, &library, kernel)) && job_bind(task, *kernel) &&
            job_prepare(task, *kernel);
@@ -66,8 +68,8 @@ static bool run_reference(bench *contest)
     double elapsed_us;
     bench_progress("running the reference");
     bench_restore(contest);
-    contest->has_expected = make_ready(contest->task, HL_ROUTE_AUTO, true, &kernel) &&
-                            bench_call(contest, kernel, &elapsed_us) &&
+    contest->has_expected = make_ready(contest->task, &(entrant){0}, true, &kernel) &&
+                            bench_call(contest->task, kernel, &elapsed_us) &&
                             collect(contest->task, kernel, contest->expected);
     if (kernel)
         hl_kernel_close(kernel);
@@ -77,7 +79,7 @@ static bool run_reference(bench *contest)
 /* The reference has no checks of its own, so it runs only once a route has shown that the arguments are safe. */
 static bool check_result(bench *contest, entrant *row)
 {
-    const job *task = contest->task;
+    const job *task = entrant_task(contest, row);
     array *got = kept_allocate(task->count + 1, sizeof *got);
     bool ok = collect(task, row->kernel, got) && (contest->has_expected || run_reference(contest));
     for (size_t i = 0; ok && !row->fault && i <= task->count; i++) {
@@ -92,14 +94,14 @@ static bool check_result(bench *contest, entrant *row)
     return ok;
 }
 
-static bool admit(bench *contest, entrant *row)
+bool bench_admit(bench *contest, entrant *row)
 {
-    bench_progress(text_format("preparing %s", hl_route_name(row->route)));
+    const job *task = entrant_task(contest, row);
     bench_restore(contest);
     double start = now_us();
-    bool ok = make_ready(contest->task, row->route, false, &row->kernel);
+    bool ok = make_ready(task, row, false, &row->kernel);
     row->prepare_us = now_us() - start;
-    if (ok && bench_call(contest, row->kernel, &row->first_call_us)) {
+    if (ok && bench_call(task, row->kernel, &row->first_call_us)) {
         if (!check_result(contest, row))
             return false;
     } else if (failure_status() == STATUS_DECLINED) {
@@ -124,23 +126,42 @@ static bool verdict(const bench *contest)
     return true;
 }
 
-bool command_bench(job *task, FILE *out, json_t *json)
+bool bench_open(job *task, size_t most_entrants, bench *contest)
 {
+    *contest = (bench){.task = task,
+                       .originals = kept_allocate(task->count + 1, sizeof(array)),
+                       .expected = kept_allocate(task->count + 1, sizeof(array)),
+                       .entrants = kept_allocate(most_entrants, sizeof(entrant)),
+                       .random = task->options->seed};
     const hl_function *function = task->function;
     if (function->has_effects && !task->options->allow_effects)
         return FAIL(STATUS_FAILED,
-                    "%s may print or call unknown code (%s), and bench would repeat that many thousands of times; "
+                    "%s may print or call unknown code (%s), and timing would repeat that many thousands of times; "
                     "pass --allow-effects to time it all the same",
                     function->name, function->fallback ? function->fallback : task->options->file);
+    return keep_originals(contest);
+}
 
-    bench contest = {.task = task,
-                     .originals = kept_allocate(task->count + 1, sizeof(array)),
-                     .expected = kept_allocate(task->count + 1, sizeof(array)),
-                     .random = task->options->seed};
+void bench_close(bench *contest)
+{
+    for (size_t i = 0; i < contest->count; i++) {
+        if (contest->entrants[i].kernel)
+            hl_kernel_close(contest->entrants[i].kernel);
+        free(contest->entrants[i].samples);
+    }
+    free_arrays(contest->task, contest->expected);
+    free_arrays(contest->task, contest->originals);
+}
+
+bool command_bench(job *task, FILE *out, json_t *json)
+{
+    bench contest;
+    bool ok = bench_open(task, HL_ROUTE_COUNT, &contest);
     list_entrants(&contest);
-    bool ok = keep_originals(&contest);
-    for (size_t i = 0; ok && i < contest.count; i++)
-        ok = admit(&contest, &contest.entrants[i]);
+    for (size_t i = 0; ok && i < contest.count; i++) {
+        bench_progress(text_format("preparing %s", hl_route_name(contest.entrants[i].route)));
+        ok = bench_admit(&contest, &contest.entrants[i]);
+    }
     free_arrays(task, contest.expected);
     ok = ok && bench_time(&contest);
     bench_progress("");
@@ -148,12 +169,6 @@ bool command_bench(job *task, FILE *out, json_t *json)
         bench_describe(&contest, json);
     else if (ok)
         bench_print(&contest, out);
-
-    for (size_t i = 0; i < contest.count; i++) {
-        if (contest.entrants[i].kernel)
-            hl_kernel_close(contest.entrants[i].kernel);
-        free(contest.entrants[i].samples);
-    }
-    free_arrays(task, contest.originals);
+    bench_close(&contest);
     return ok && verdict(&contest);
 }

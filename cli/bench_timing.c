@@ -65,22 +65,25 @@ void bench_restore(const bench *contest)
 }
 
 /* Writes every input afresh, as a real caller would have just done, so that no route finds it cached from before. */
-static void renew_inputs(bench *contest)
+bool bench_renew(bench *contest, const entrant *row)
 {
     for (size_t i = 0; i < contest->task->count; i++) {
         argument *arg = &contest->task->arguments[i];
         const array *original = &contest->originals[i];
-        if (!original->data || !argument_is_read(arg))
+        const bool bound = entrant_task(contest, row)->arguments[i].bound;
+        if (!original->data || !argument_is_read(arg) || (bound && !argument_is_written(arg)))
             continue;
         memcpy(arg->values.data, original->data, array_bytes(original));
         if (!arg->param.steers)
             fill_perturb(&arg->values, &contest->random);
+        if (bound && !succeeded(hl_kernel_bind(row->kernel, arg->param.name, argument_view(arg, 0))))
+            return false;
     }
+    return true;
 }
 
-bool bench_call(const bench *contest, hl_kernel *kernel, double *elapsed_us)
+bool bench_call(const job *task, hl_kernel *kernel, double *elapsed_us)
 {
-    const job *task = contest->task;
     double start = now_us();
     hl_status status = hl_kernel_call(kernel, task->args, task->arg_count, task->result.data);
     *elapsed_us = now_us() - start;
@@ -101,25 +104,16 @@ static bool add_sample(entrant *row, double elapsed_us)
     return true;
 }
 
-/* Calls until the route has used its allowance up to this round. */
-static bool take_turn(bench *contest, entrant *row, int round)
+bool bench_take_turn(bench *contest, entrant *row, double turn_us, bool warm)
 {
-    const options *parsed = contest->task->options;
-    double allowance_us = parsed->seconds * 1e6, period_us = parsed->rate_hz > 0 ? 1e6 / parsed->rate_hz : 0;
-    double turn_us = allowance_us * (round + 1) / ROUNDS - row->spent_us;
-    bool is_short = row->count < (row->first_call_us > allowance_us ? 1 : FEWEST_SAMPLES);
-    if (turn_us <= 0 && !is_short)
-        return true;
-
-    /* A call that fills a turn on its own hides the cost of waking, and cannot be spared to warm up. */
-    bool warm = row->first_call_us > allowance_us / ROUNDS;
+    const double rate_hz = contest->task->options->rate_hz, period_us = rate_hz > 0 ? 1e6 / rate_hz : 0;
     double start = now_us(), due = start, elapsed_us;
     for (size_t before = row->count; row->count == before || fmax(now_us(), due) < start + turn_us;) {
-        renew_inputs(contest);
+        const bool renewed = bench_renew(contest, row);
         due = fmax(due, now_us());
         wait_until(due + random_unit(&contest->random) * LONGEST_PAUSE_US);
         due += period_us;
-        if (!bench_call(contest, row->kernel, &elapsed_us)) {
+        if (!renewed || !bench_call(entrant_task(contest, row), row->kernel, &elapsed_us)) {
             row->fault = failure_message();
             break;
         }
@@ -130,6 +124,18 @@ static bool take_turn(bench *contest, entrant *row, int round)
     row->traffic = hl_kernel_traffic(row->kernel);
     row->spent_us += now_us() - start;
     return bench_rest(row);
+}
+
+/* Calls until the route has used its allowance up to this round. */
+static bool take_turn(bench *contest, entrant *row, int round)
+{
+    double allowance_us = contest->task->options->seconds * 1e6;
+    double turn_us = allowance_us * (round + 1) / ROUNDS - row->spent_us;
+    bool is_short = row->count < (row->first_call_us > allowance_us ? 1 : FEWEST_SAMPLES);
+    if (turn_us <= 0 && !is_short)
+        return true;
+    /* A call that fills a turn on its own hides the cost of waking, and cannot be spared to warm up. */
+    return bench_take_turn(contest, row, turn_us, row->first_call_us > allowance_us / ROUNDS);
 }
 
 bool bench_time(bench *contest)

@@ -17,6 +17,19 @@ json_t *text_to_json(const char *text)
     return json_string(plain);
 }
 
+char *text_printable(const char *text)
+{
+    json_t *valid = text_to_json(text);
+    char *plain = text_format("%s", valid ? json_string_value(valid) : "");
+    json_decref(valid);
+    for (unsigned char *at = (unsigned char *)plain; *at; at++)
+        if (*at < ' ' || *at == 0x7F)
+            *at = ' ';
+        else if (at[0] == 0xC2 && at[1] < 0xA0)
+            at[0] = at[1] = ' ';
+    return plain;
+}
+
 json_t *number_to_json(hl_type type, const void *at)
 {
     const char *text = number_text(type, at, DBL_DECIMAL_DIG);

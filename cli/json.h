@@ -9,6 +9,9 @@
 /* null for NULL. In text that is not UTF-8, as a path may not be, "?" replaces the bytes beyond ASCII. */
 json_t *text_to_json(const char *text);
 
+/* A copy of the text as text_to_json would have it, with spaces for control characters. */
+char *text_printable(const char *text) __attribute__((returns_nonnull));
+
 /* A string for what a JSON number cannot hold: NaN, infinities, complex numbers, and integers from 2^63. */
 json_t *number_to_json(hl_type type, const void *at);
 

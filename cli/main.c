@@ -13,6 +13,8 @@ static bool perform(const options *parsed, json_t *json)
 {
     static bool (*const commands[COMMAND_COUNT])(job *, FILE *, json_t *) = {
         [COMMAND_RUN] = command_run, [COMMAND_BENCH] = command_bench, [COMMAND_EXPLAIN] = command_explain};
+    if (parsed->command == COMMAND_SPEEDUP)
+        return command_speedup(parsed, json ? NULL : stdout, json);
     if (parsed->command == COMMAND_PROBE)
         return command_probe(parsed, json ? NULL : stdout, json);
     if (parsed->command == COMMAND_DEVICES)

@@ -9,15 +9,17 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "probe", "devices"};
+static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "speedup", "probe", "devices"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
     BENCH = 1 << COMMAND_BENCH,
     EXPLAIN = 1 << COMMAND_EXPLAIN,
+    SPEEDUP = 1 << COMMAND_SPEEDUP,
     PROBE = 1 << COMMAND_PROBE,
     DEVICES = 1 << COMMAND_DEVICES,
-    ALL = RUN | BENCH | EXPLAIN /* that take a kernel */
+    ROUTED = RUN | BENCH | EXPLAIN,
+    ALL = ROUTED | SPEEDUP /* that take a kernel */
 };
 
 /* An option with a one-letter form is known by that letter. */
@@ -46,6 +48,9 @@ enum {
     REMEASURE,
     LARGEST,
     BUDGET,
+    PROGRAM,
+    HTML,
+    MARKDOWN,
     VERSION
 };
 
@@ -58,15 +63,15 @@ typedef struct option_row {
 static const option_row rows[] = {
     {FUNCTION, ALL, "--function", "NAME", "the function to call, where the file has several"},
     {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
-    {ROUTE, ALL, "--route", "R", "force a route; bench takes a comma-separated list"},
-    {DEVICE, ALL, "--device", "D", "the CUDA or OpenCL device: its number, or part of its name"},
-    {THREADS, ALL, "--threads", "N", "how many threads the threads route uses"},
+    {ROUTE, ROUTED, "--route", "R", "force a route; bench takes a comma-separated list"},
+    {DEVICE, ROUTED, "--device", "D", "the CUDA or OpenCL device: its number, or part of its name"},
+    {THREADS, ROUTED, "--threads", "N", "how many threads the threads route uses"},
     {MAX_CORES, ALL, "--max-cores", "N", "keep no more than N cores busy"},
     {NO_RESIDENT, ALL, "--no-resident", NULL, "leave no kernel on the GPU between calls"},
-    {P99, ALL, "--p99", NULL, "choose the route by the 99th percentile, not the median"},
-    {REMEASURE, ALL, "--remeasure", NULL, "choose the route afresh, not from the cache"},
+    {P99, ROUTED, "--p99", NULL, "choose the route by the 99th percentile, not the median"},
+    {REMEASURE, ROUTED, "--remeasure", NULL, "choose the route afresh, not from the cache"},
     {NO_CHECKS, ALL, "--no-checks", NULL, "leave out subscript and divisor checks"},
-    {NO_FMA, ALL, "--no-fma", NULL, "round every product before adding it"},
+    {NO_FMA, ROUTED, "--no-fma", NULL, "round every product before adding it"},
     {'D', ALL, "-D", "NAME[=VALUE]", "define a macro"},
     {'I', ALL, "-I", "DIR", "look for headers in DIR"},
     {LINK, ALL, "--link", "FILE", "link another source, object or library"},
@@ -78,10 +83,13 @@ static const option_row rows[] = {
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
     {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
-    {TOLERANCE, BENCH, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
-    {ALLOW_EFFECTS, BENCH, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
+    {TOLERANCE, BENCH | SPEEDUP, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
+    {ALLOW_EFFECTS, BENCH | SPEEDUP, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
     {LARGEST, EXPLAIN, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
-    {BUDGET, EXPLAIN, "--budget", "S", "time for measuring other sizes (default 2)"},
+    {BUDGET, EXPLAIN | SPEEDUP, "--budget", "S", "time for measuring (default 2 and 10)"},
+    {PROGRAM, SPEEDUP, "--command", "NAME=LINE", "time a shell command; give several"},
+    {HTML, SPEEDUP, "--html", "FILE", "write the report, with plots, as one HTML file"},
+    {MARKDOWN, SPEEDUP, "--markdown", "FILE", "write the report as Markdown; - is standard output"},
     {PROFILE, EXPLAIN | PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
     {'h', ALL, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
@@ -102,6 +110,9 @@ void options_print_help(FILE *out)
           "usage: hotloop run     FILE.c [ARG...] [OPTION...]    compute\n"
           "       hotloop bench   FILE.c [ARG...] [OPTION...]    latency of every route\n"
           "       hotloop explain FILE.c [ARG...] [OPTION...]    which route, and why\n"
+          "       hotloop speedup FILE.c [ARG...] [OPTION...]    the fair speed-up; n=1e2..1e7 sweeps a size\n"
+          "       hotloop speedup --command NAME=LINE...         the same for programs: serial, openmp, cuda\n"
+          "       hotloop speedup FILE.csv | NAME=TIME,...       the same for timings: 1=8.1s 4=2.4s gpu=0.9s\n"
           "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n"
           "       hotloop devices [--json]                       what --device can choose\n\n"
           "An ARG gives a parameter or a global:\n"
@@ -110,12 +121,12 @@ void options_print_help(FILE *out)
           "  y=zeros  x=random:64,3      a filled array, with a shape if the signature gives none\n"
           "  x=null                      an absent array\n"
           "Sizes that shapes determine, and arrays that are only written, may be left out.\n"
-          "bench and explain fill the arrays that are left out with random values.\n\n",
+          "bench, explain and speedup fill the arrays that are left out with random values.\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const option_row *row = &rows[i];
         fprintf(out, "  %-23s%s%s\n", text_format("%s %s", row->name, row->value ? row->value : ""),
-                (row->commands & ALL) == ALL ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
+                (row->commands & ROUTED) == ROUTED ? "" : text_format("%s: ", commands_text(row->commands)), row->help);
     }
     const char *routes = "";
     for (hl_route route = 0; route < HL_ROUTE_COUNT; route++)
@@ -126,7 +137,7 @@ void options_print_help(FILE *out)
 
 /* The NULL-terminated lists that grow while the line is read. Each has room for every character of it. */
 typedef struct lists {
-    const char **words, **bound, **preprocessor, **link, **largest;
+    const char **words, **bound, **preprocessor, **link, **largest, **programs;
 } lists;
 
 static void append(const char **list, const char *item)
@@ -209,6 +220,15 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
         break;
     case BUDGET:
         return read_amount(value, false, &parsed->budget);
+    case PROGRAM:
+        append(grown->programs, value);
+        break;
+    case HTML:
+        parsed->html = value;
+        break;
+    case MARKDOWN:
+        parsed->markdown = value;
+        break;
     case PROFILE:
         parsed->profile = value;
         break;
@@ -291,31 +311,33 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
 static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
-        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, probe or devices; see hotloop --help");
+        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, speedup, probe or devices; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
-        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, probe and devices%s", words[0],
-                    text_suggestion(words[0], command_names));
+        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, speedup, probe and devices%s",
+                    words[0], text_suggestion(words[0], command_names));
     if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
         return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
-    if (!words[1] || (strchr(words[1], '=') && !text_ends_with(words[1], ".c")))
+    const bool has_file = words[1] && (!strchr(words[1], '=') || text_ends_with(words[1], ".c") ||
+                                       (parsed->command == COMMAND_SPEEDUP && text_ends_with(words[1], ".csv")));
+    if (!has_file && parsed->command != COMMAND_SPEEDUP)
         return FAIL(STATUS_USAGE, "give the C file first: hotloop %s FILE.c [ARG...]", words[0]);
-    parsed->file = words[1];
-    parsed->assignments = words + 2;
+    parsed->file = has_file ? words[1] : NULL;
+    parsed->assignments = words + 1 + has_file;
     return true;
 }
 
 bool options_parse(int argc, char **argv, options *parsed)
 {
     size_t room = 1;
-    *parsed = (options){.seconds = 1, .tolerance = -1, .seed = 1};
+    *parsed = (options){.seconds = 1, .tolerance = -1, .seed = 1, .words = argv};
     for (int i = 1; i < argc; i++) {
         room += strlen(argv[i]) + 1;
         parsed->json |= strcmp(argv[i], "--json") == 0;
     }
-    const char **all = kept_allocate(5 * room, sizeof *all);
-    lists grown = {all, all + room, all + 2 * room, all + 3 * room, all + 4 * room};
+    const char **all = kept_allocate(6 * room, sizeof *all);
+    lists grown = {all, all + room, all + 2 * room, all + 3 * room, all + 4 * room, all + 5 * room};
     bool used[COUNT_OF(rows)] = {0};
     if (!read_options(argc, argv, parsed, &grown, used))
         return false;
@@ -330,6 +352,11 @@ bool options_parse(int argc, char **argv, options *parsed)
                         command_names[parsed->command]);
     if (parsed->route_count > 1 && parsed->command != COMMAND_BENCH)
         return FAIL(STATUS_USAGE, "--route: %s takes one route", command_names[parsed->command]);
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (used[i] && rows[i].commands & BENCH && rows[i].key != JSON && rows[i].key != MAX_CORES &&
+            rows[i].key != SEED)
+            parsed->kernel_option = rows[i].name;
+    parsed->programs = grown.programs;
     parsed->bound = grown.bound;
     parsed->largest = grown.largest;
     parsed->library.preprocessor = grown.preprocessor;

@@ -10,6 +10,7 @@ typedef enum command {
     COMMAND_RUN,
     COMMAND_BENCH,
     COMMAND_EXPLAIN,
+    COMMAND_SPEEDUP,
     COMMAND_PROBE,
     COMMAND_DEVICES,
     COMMAND_COUNT
@@ -18,19 +19,22 @@ typedef enum command {
 typedef struct options {
     bool help, version, json;
     command command;
-    const char *file;
+    const char *file;         /* speedup may have none */
     const char **assignments; /* NULL-terminated: "name=value" */
     const char **bound;       /* NULL-terminated */
     const char **largest;     /* NULL-terminated: "name=value" */
+    const char **programs;    /* NULL-terminated: "name=command" */
     hl_options library;       /* its route is the first of `routes` */
     hl_route routes[HL_ROUTE_COUNT];
     size_t route_count;
     size_t calls; /* 0 without --calls */
-    const char *out, *profile;
+    const char *out, *profile, *html, *markdown;
     double rate_hz, seconds, budget;
     double tolerance; /* negative for each type's default */
     uint64_t seed;
     bool allow_effects;
+    const char *kernel_option; /* an option that was given and applies only to a kernel, or NULL */
+    char *const *words;        /* the whole line, NULL-terminated */
 } options;
 
 /* Sets `json` even when it fails, so that the failure can be reported as asked. */

@@ -129,6 +129,17 @@ HL_API hl_status hl_buffer_unregister(void *data);
 
 typedef struct hl_kernel hl_kernel;
 
+/* The fair CPU baseline: the original file under these flags, with `target` directives read as `parallel for`. The
+ * `threads` route adds -fopenmp. */
+#define HL_BASELINE_FLAGS "-O3 -march=native -fno-math-errno -fopenmp-simd"
+
+typedef enum hl_baseline {
+    HL_BASELINE_NONE,
+    HL_BASELINE_PLAIN,
+    HL_BASELINE_FAST_MATH, /* with -ffast-math */
+    HL_BASELINE_TRACED     /* with the clock readings that hl_kernel_team_time needs */
+} hl_baseline;
+
 /* Zero is the default for every field, and NULL for the whole. */
 typedef struct hl_options {
     const char *function;            /* needed where the file leaves it ambiguous */
@@ -145,6 +156,7 @@ typedef struct hl_options {
     bool p99;                        /* `auto` compares routes by the 99th percentile, and not the median */
     bool remeasure;                  /* `auto` replaces the plan that it has cached */
     const char *device;              /* a number from hl_route_devices, such as "1", or part of a name in any case */
+    hl_baseline baseline;            /* run the file as an optimising cc compiles it, to time against */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
@@ -266,6 +278,15 @@ typedef struct hl_traffic {
 
 HL_API hl_traffic hl_kernel_traffic(const hl_kernel *kernel);
 
+/* The last call's outermost parallel regions. Zeros unless it ran HL_BASELINE_TRACED on `threads`, built by gcc. */
+typedef struct hl_team_time {
+    uint64_t regions;
+    double inside_us;           /* from each fork to its join */
+    double busiest_us, mean_us; /* of the threads' time in them, less their waits at barriers */
+} hl_team_time;
+
+HL_API hl_team_time hl_kernel_team_time(const hl_kernel *kernel);
+
 typedef struct hl_loop_report {
     const char *file;
     int line;
@@ -280,6 +301,13 @@ typedef struct hl_loop_report {
 HL_API const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count);
 
 /* ---- Machine profiles ---- */
+
+typedef struct hl_host {
+    char cpu[256];
+    int cores; /* that this process may use */
+} hl_host;
+
+HL_API hl_host hl_host_describe(void);
 
 typedef struct hl_profile hl_profile;
 

@@ -238,6 +238,12 @@ hl_traffic hl_kernel_traffic(const hl_kernel *kernel)
                                                               : (hl_traffic){0};
 }
 
+hl_team_time hl_kernel_team_time(const hl_kernel *kernel)
+{
+    const hl_runner *runner = kernel && kernel->active ? &kernel->active->runner : NULL;
+    return runner && runner->row == &hl_original_route ? hl_original_team_time(runner->instance) : (hl_team_time){0};
+}
+
 const hl_loop_report *hl_kernel_loops(const hl_kernel *kernel, size_t *count)
 {
     const hl_program *program = !kernel ? NULL : kernel->active ? kernel->active->program : kernel->source->program;

@@ -38,6 +38,14 @@ void hl_machine_describe(hl_machine_profile *machine)
     hl_cuda_stamp(machine->gpu_stamp);
 }
 
+hl_host hl_host_describe(void)
+{
+    hl_host host = {.cores = hl_cores_get()->cores};
+    _Static_assert(sizeof host.cpu == HL_PROFILE_TEXT_BYTES, "the name must fit");
+    name_processor(host.cpu);
+    return host;
+}
+
 static hl_status read_file(const char *path, hl_profile **profile)
 {
     struct stat about;

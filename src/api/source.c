@@ -37,6 +37,10 @@ static hl_status check_options(const hl_options *options)
 {
     if ((unsigned)options->route >= HL_ROUTE_COUNT)
         return hl_fail(HL_ERROR_USAGE, "there is no route %d", (int)options->route);
+    if ((unsigned)options->baseline > HL_BASELINE_TRACED)
+        return hl_fail(HL_ERROR_USAGE, "there is no baseline %d", (int)options->baseline);
+    if (options->baseline && options->reference)
+        return hl_fail(HL_ERROR_USAGE, "a kernel cannot be both the reference and the baseline");
     if (options->threads < 0)
         return hl_fail(HL_ERROR_USAGE, "the number of threads cannot be %d", options->threads);
     if (options->max_cores < 0)
@@ -117,13 +121,26 @@ static const char *name_text(hl_heap *heap, const char *name, const char *text)
     return named.at;
 }
 
+/* math.h declares its vector functions only under -ffast-math. */
+static const char *const *preprocessor_words(opening *o)
+{
+    if (o->options->baseline != HL_BASELINE_FAST_MATH)
+        return o->options->preprocessor;
+    HL_LIST(const char *) words = {0};
+    HL_PUSH(&o->source->heap, words, "-ffast-math");
+    for (const char *const *word = o->options->preprocessor; word && *word; word++)
+        HL_PUSH(&o->source->heap, words, *word);
+    HL_PUSH(&o->source->heap, words, NULL);
+    return words.at;
+}
+
 static void parse(opening *o)
 {
     hl_source *source = o->source;
     if (!o->text)
         require(source, check_file(o->name));
     const char *text = o->text ? name_text(&source->heap, o->name, o->text) : NULL;
-    require(source, hl_cc_preprocess(text ? NULL : o->name, text, o->options->preprocessor, &source->text));
+    require(source, hl_cc_preprocess(text ? NULL : o->name, text, preprocessor_words(o), &source->text));
     hl_unit *unit;
     const hl_status status = hl_unit_parse(source->text.data, source->text.bytes, o->options->function, &unit);
     /* A syntax error can hide the function, and is then the better thing to report. */
@@ -144,7 +161,8 @@ static hl_status build_original(hl_source *source, bool parallel)
                                             .inputs = source->inputs,
                                             .parallel = parallel,
                                             .no_fma = source->options.no_fma,
-                                            .reference = source->options.reference},
+                                            .reference = source->options.reference,
+                                            .baseline = source->options.baseline},
                              &source->originals[parallel]);
 }
 
@@ -154,9 +172,9 @@ static const char *analyse(hl_source *source)
     const hl_unit *unit = source->unit;
     if (!unit->function)
         return unit->declined;
-    if (source->options.reference)
-        return hl_heap_printf(&source->heap, "%s:%d: it was opened as the reference", unit->place.file,
-                              unit->place.line);
+    if (source->options.reference || source->options.baseline)
+        return hl_heap_printf(&source->heap, "%s:%d: it was opened as the %s", unit->place.file, unit->place.line,
+                              source->options.reference ? "reference" : "baseline");
     hl_program *program;
     const hl_status status = hl_program_build(unit, NULL, !source->options.no_checks, &program);
     if (status == HL_ERROR_ROUTE)
@@ -269,5 +287,6 @@ hl_status hl_source_load_original(hl_source *source, bool parallel, void **insta
     const hl_status status = build_original(source, parallel);
     pthread_mutex_unlock(&source->lock);
     HL_TRY(status);
-    return hl_original_load(&source->originals[parallel], parallel, hl_source_threads(source), instance);
+    return hl_original_load(&source->originals[parallel], parallel, source->options.baseline, hl_source_threads(source),
+                            instance);
 }

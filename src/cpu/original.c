@@ -3,6 +3,7 @@
 #include "base/cc.h"
 #include "base/library.h"
 #include "base/memory.h"
+#include "cpu/baseline.h"
 #include "cpu/code.h"
 #include "cpu/prelude/escape.h"
 #include "cpu/spelling.h"
@@ -13,6 +14,7 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <fenv.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,8 +25,8 @@ extern const char hl_cpu_escape_text[], hl_cpu_guard_text[], hl_cpu_solo_text[];
 /* ---- Building ---- */
 
 #define REFERENCE_FLAGS "-O2 -ffp-contract=off -fno-strict-aliasing"
-#define GUARD_FLAGS                     \
-    "-fwrapv -fstack-clash-protection " \
+#define GUARD_FLAGS             \
+    "-fstack-clash-protection " \
     "-Wl,--wrap=exit,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit,--wrap=abort,--wrap=__assert_fail"
 #define PARALLEL_FLAGS "-fopenmp -Wl,--wrap=GOMP_parallel"
 
@@ -61,17 +63,19 @@ static void write_job(void *context)
                               "__auto_type hl_result = %s;\n"
                               "__builtin_memcpy(hl_words[%d].data, &hl_result, sizeof hl_result)",
                               body, 2 * unit->result);
-    const char *speed = original->reference ? REFERENCE_FLAGS
-                        : original->no_fma  ? HL_CPU_FLAGS("off")
-                                            : HL_CPU_FLAGS("fast");
+    const char *speed = original->baseline    ? hl_baseline_flags(original->baseline)
+                        : original->reference ? REFERENCE_FLAGS " -fwrapv"
+                        : original->no_fma    ? HL_CPU_FLAGS("off") " -fwrapv"
+                                              : HL_CPU_FLAGS("fast") " -fwrapv";
+    const bool traced = original->baseline == HL_BASELINE_TRACED && original->parallel;
     w->job = (hl_cc_job){
         .flags = hl_heap_printf(heap, "%s " GUARD_FLAGS " %s", speed, original->parallel ? PARALLEL_FLAGS : ""),
         .text = hl_heap_printf(
             heap, "%s\n# 1 \"<the call>\"\n" HL_WORD_TEXT "void hl_call_function(const hl_word *hl_words)\n{\n%s;\n}\n",
-            original->text, body),
+            original->baseline ? hl_baseline_text(heap, original->text) : original->text, body),
         .preprocessed = true,
-        .support = hl_heap_printf(heap, "%s%s%s", hl_cpu_escape_text, hl_cpu_guard_text,
-                                  original->parallel ? "" : hl_cpu_solo_text),
+        .support = hl_heap_printf(heap, "%s%s%s%s", hl_cpu_escape_text, traced ? hl_baseline_tracer(heap) : "",
+                                  hl_cpu_guard_text, original->parallel ? "" : hl_cpu_solo_text),
         .inputs = original->inputs};
 }
 
@@ -93,6 +97,7 @@ typedef struct original_instance {
     hl_library library;
     bool parallel, called;
     uint64_t initial_globals;
+    hl_baseline_team team; /* zeros unless it is a baseline with OpenMP */
 } original_instance;
 
 typedef struct survey {
@@ -195,14 +200,18 @@ static void release(void *instance)
     free(self);
 }
 
-hl_status hl_original_load(const hl_blob *image, bool parallel, int threads, void **instance)
+hl_status hl_original_load(const hl_blob *image, bool parallel, hl_baseline baseline, int threads, void **instance)
 {
     original_instance *self = hl_memory_zeroed(sizeof *self);
     if (!self)
         return HL_ERROR_MEMORY;
     hl_status status = reserve_stack(&self->call);
+    /* Before gcc 13, loading code that was linked with -ffast-math turns off subnormals. */
+    fenv_t arithmetic;
+    fegetenv(&arithmetic);
     if (status == HL_OK)
         status = hl_library_load(image, "hl_guarded_connect", &self->library);
+    fesetenv(&arithmetic);
     if (status != HL_OK) {
         release(self);
         return status;
@@ -213,6 +222,8 @@ hl_status hl_original_load(const hl_blob *image, bool parallel, int threads, voi
     self->call.teams_wait = parallel && teams_wait(image);
     if (parallel && threads)
         self->call.threads = threads < hl_cores_get()->processors ? threads : hl_cores_get()->processors;
+    if (baseline && parallel)
+        self->team = hl_baseline_team_find(&self->library, self->call.threads);
     self->initial_globals = hash_globals(self, false);
     *instance = self;
     return HL_OK;
@@ -230,8 +241,21 @@ static hl_status call(void *instance, const hl_value *values)
     self->called = true;
     self->call.values = values;
     self->call.stopped = false;
+    if (self->team.fork)
+        hl_baseline_team_ready(&self->team);
     self->entry(&self->call);
     return self->call.stopped ? hl_fail(HL_ERROR_CHECK, "%s", self->call.message) : HL_OK;
 }
 
-const hl_route_row hl_original_route = {.name = "original", .release = release, .shape = shape, .call = call};
+static void rest(void *instance)
+{
+    hl_baseline_team_rest(&((original_instance *)instance)->team);
+}
+
+hl_team_time hl_original_team_time(const void *instance)
+{
+    return hl_baseline_team_time(&((const original_instance *)instance)->team);
+}
+
+const hl_route_row hl_original_route = {
+    .name = "original", .release = release, .shape = shape, .call = call, .rest = rest};

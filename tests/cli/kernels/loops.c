@@ -43,3 +43,11 @@ int fibonacci(int n)
 {
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
 }
+
+/* Gives zeros, unless -ffast-math cancels the two constants. */
+void absorb(int n, const float x[n], float y[n])
+{
+    #pragma omp parallel for
+    for (int i = 0; i < n; i++)
+        y[i] = (x[i] + 1e20f) - 1e20f;
+}
