@@ -1,6 +1,7 @@
 #include "amount.h"
 
 #include "failure.h"
+#include "study.h"
 #include "text.h"
 
 #include <ctype.h>
@@ -18,12 +19,8 @@ double unit_named(const char *text, size_t length)
                  {"ms,msec,millis,millisecond,milliseconds", 1e3}, {"s,sec,secs,second,seconds", SECOND_US},
                  {"m,min,mins,minute,minutes", 60 * SECOND_US},    {"h,hour,hours", 3600 * SECOND_US}};
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        for (const char *name = units[i].names; *name; name += *name == ',') {
-            const size_t end = strcspn(name, ",");
-            if (end == length && strncasecmp(name, text, length) == 0)
-                return units[i].microseconds;
-            name += end;
-        }
+        if (is_listed(text, length, units[i].names))
+            return units[i].microseconds;
     return 0;
 }
 

@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <string.h>
 
-enum { MOST_BYTES = 4 << 20 };
+enum { MOST_BYTES = 4 << 20, MOST_CELL_BYTES = 500, MOST_COLUMNS = 1000 };
 
 typedef struct reading {
     grid_row *first, **link, row;
@@ -20,6 +20,7 @@ typedef struct reading {
 static void add_cell(void *bytes, size_t length, void *context)
 {
     reading *r = context;
+    length = length < MOST_CELL_BYTES ? length : MOST_CELL_BYTES; /* only a remark is that long */
     char *text = text_printable(text_format("%.*s", (int)length, length ? (char *)bytes : ""));
     /* Spaces that do not break, and the full-width brackets around a unit. */
     static const char *const lookalikes[][2] = {{"\u00A0", " "}, {"\u202F", " "}, {"\uFF08", "("}, {"\uFF09", ")"}};
@@ -109,5 +110,8 @@ bool grid_read(const char *path, const grid_row **first)
     }
     if (stopped_at)
         return FAIL(STATUS_FAILED, "row %zu has a quotation mark out of place", stopped_at);
+    for (const grid_row *row = *first; row; row = row->next)
+        if (row->width > MOST_COLUMNS)
+            return FAIL(STATUS_FAILED, "row %zu is over the limit of %d columns", row->number, MOST_COLUMNS);
     return most || FAIL(STATUS_FAILED, "it has no columns; part them with commas, semicolons or tabs");
 }

@@ -54,7 +54,8 @@ static bool enter_cpu(field *f)
     for (int threads = 1; threads; threads = next_thread_count(threads, f->cores, in_full))
         list(f, "OpenMP", ON_CPU, threads);
     for (int threads = 1; threads; threads = next_thread_count(threads, f->cores, in_full))
-        list(f, "OpenMP -ffast-math", ON_CPU, threads)->is_minor = true;
+        if (threads == 1 || threads == f->cores || (threads >= f->cores / 4 && (threads & (threads - 1)) == 0))
+            list(f, "OpenMP -ffast-math", ON_CPU, threads)->is_minor = true;
 
     /* This one is first because it checks subscripts, which the baselines do not. */
     if (!enter(f, (entrant){.route = HL_ROUTE_SERIAL}, list(f, "Hotloop serial", ON_CPU, 1)) ||

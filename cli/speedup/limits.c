@@ -14,7 +14,7 @@
 
 extern const char speedup_probes_text[];
 
-enum { MOST_CALLS = 1000, FEWEST_CALLS = 5, CHAIN_STEPS = 200000, MOST_LINES = 6 };
+enum { MOST_CALLS = 1000, FEWEST_CALLS = 5, ATTEMPTS = 3, CHAIN_STEPS = 200000, MOST_LINES = 6 };
 enum { FEWEST_STREAMED_BYTES = 64 << 10, MOST_STREAMED_BYTES = 1 << 30 };
 
 static const double LEAST_CLOCK_DROP = 1.03;
@@ -77,27 +77,39 @@ static bool call_yardstick(const subject *self, double *elapsed_us)
     return succeeded(hl_kernel_call(self->kernel, self->args, 3, NULL));
 }
 
+static bool sample(const subject *self, double budget_us, double (*values)[MOST_CALLS], size_t *count)
+{
+    const double end = now_us() + budget_us;
+    for (*count = 0; *count < MOST_CALLS && (*count < FEWEST_CALLS || now_us() < end); ++*count) {
+        double elapsed_us;
+        if (!self->call(self, &elapsed_us))
+            return false;
+        const hl_team_time team = hl_kernel_team_time(self->kernel);
+        values[OUTSIDE][*count] = elapsed_us - team.inside_us;
+        values[FORK_JOIN][*count] = team.inside_us - team.busiest_us;
+        values[UNEVEN][*count] = team.busiest_us - team.mean_us;
+        values[WORK][*count] = team.mean_us;
+        values[REGIONS][*count] = (double)team.regions;
+    }
+    return true;
+}
+
 /* Each figure at that fraction of its sorted values. The first call is not counted. */
 static bool trace(const subject *self, double budget_us, double fraction, double *figures)
 {
     double(*values)[MOST_CALLS] = kept_allocate(FIGURES, sizeof *values), elapsed_us;
-    const double end = now_us() + budget_us;
     size_t count = 0;
     if (!self->call(self, &elapsed_us))
         return false;
-    const crowding since = crowding_start();
-    for (; count < MOST_CALLS && (count < FEWEST_CALLS || now_us() < end); count++) {
-        if (!self->call(self, &elapsed_us))
-            return false;
-        const hl_team_time team = hl_kernel_team_time(self->kernel);
-        values[OUTSIDE][count] = elapsed_us - team.inside_us;
-        values[FORK_JOIN][count] = team.inside_us - team.busiest_us;
-        values[UNEVEN][count] = team.busiest_us - team.mean_us;
-        values[WORK][count] = team.mean_us;
-        values[REGIONS][count] = (double)team.regions;
-    }
     /* Waiting for a core would pass for the cost of forking, or for imbalance. */
-    if (was_crowded(since))
+    bool crowded = true;
+    for (int attempt = 0; crowded && attempt < ATTEMPTS; attempt++) {
+        const crowding since = crowding_start();
+        if (!sample(self, budget_us, values, &count))
+            return false;
+        crowded = was_crowded(since);
+    }
+    if (crowded)
         return FAIL(STATUS_FAILED, "other processes kept the threads waiting for cores; try again on an idle machine");
     for (figure which = 0; which < FIGURES; which++) {
         sort_doubles(values[which], count);

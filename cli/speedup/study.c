@@ -51,15 +51,23 @@ void study_setting(study *all, const char *name, const char *value)
     TABLE_ADD(&all->setup, ROW_PLAIN, text_printable(name), text_printable(value));
 }
 
+bool is_listed(const char *text, size_t length, const char *words)
+{
+    for (size_t end; *words; words += end + (words[end] == ',')) {
+        end = strcspn(words, ",");
+        if (end == length && strncasecmp(words, text, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool has_word(const char *text, const char *words)
 {
-    const char **wanted = text_split(words);
     for (size_t length; *text; text += length ? length : 1) {
         for (length = 0; isalpha((unsigned char)text[length]);)
             length++;
-        for (const char **word = wanted; *word; word++)
-            if (strlen(*word) == length && strncasecmp(text, *word, length) == 0)
-                return true;
+        if (is_listed(text, length, words))
+            return true;
     }
     return false;
 }

@@ -93,7 +93,9 @@ static inline bool series_is_timed(const series *row)
     return row->count && !row->missing;
 }
 
-/* Whether `text` has one of `words`, which are between commas, as a run of letters of its own, in any case. */
+/* Whether these characters are, or `text` has as a whole run of letters, one of the `words` between commas. Case does
+ * not matter. */
+bool is_listed(const char *text, size_t length, const char *words);
 bool has_word(const char *text, const char *words);
 
 #endif

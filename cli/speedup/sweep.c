@@ -14,7 +14,7 @@
 enum { USUAL_SECONDS = 10, FEWEST_STEPS = 4, REFINEMENTS = 2, EVERY_COUNT_UP_TO = 4 };
 
 static const double SIZE_SHARE = 0.1;   /* of the budget, for each size on the way */
-static const double LONGEST_CALL = 0.2; /* of the budget, at any size */
+static const double LONGEST_CALL = 0.1; /* of the budget, at any size */
 
 void shuffle(size_t *order, size_t count, uint64_t *random)
 {

@@ -116,6 +116,7 @@ class Sheets(CommandTest):
             ("1,12\n2,6\n4,3\n", "where a heading should be"),
             ('name,time\n"a,1\nb,2\n', "quotation mark"),
             (LONG.encode("utf-16"), "CSV UTF-8"),
+            ("a," * 2000 + "\n1,2\n", "1000 columns"),
             ("", "no columns"),
         ]:
             with self.subTest(text):
