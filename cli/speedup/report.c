@@ -166,7 +166,7 @@ static void write_scaling(report *text, const analysis *seen)
     add(text, BLOCK_TEXT,
         "Karp-Flatt is the serial share that would explain each speed-up; if it rises, overhead is growing. Gustafson "
         "is "
-        "the speed-up to expect if the parallel work grew with the threads.");
+        "the speed-up to expect if the parallel work grew with the threads, and overhead were nothing beside it.");
     add(text, BLOCK_PLOT, NULL)->plot = plot_scaling;
 }
 
