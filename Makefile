@@ -4,8 +4,7 @@
 #   make demo      the latency of every route for a real example
 #   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
 #   make test      the tests
-#   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench-large times large payloads
-#                  and bench-choice the choices of auto
+#   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench/README.md lists the others
 #   make lint      the formatters and linters
 
 BUILD ?= build
