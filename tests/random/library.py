@@ -33,15 +33,7 @@ class Options(c.Structure):
         ("preprocessor", c.c_void_p),
         ("link", c.c_void_p),
         ("threads", c.c_int),
-        ("no_checks", c.c_bool),
-        ("no_fma", c.c_bool),
-        ("reference", c.c_bool),
-        ("staging_bytes", c.c_size_t),
-        ("max_cores", c.c_int),
-        ("no_resident", c.c_bool),
-        ("p99", c.c_bool),
-        ("remeasure", c.c_bool),
-        ("device", c.c_char_p),
+        ("rest", c.c_char * 512),  # zero is the default for every later field, however many there are
     )
 
 
