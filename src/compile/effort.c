@@ -18,14 +18,6 @@ typedef struct place {
     bool in_step; /* some loop around it has enough independent iterations to go through inner ones together */
 } place;
 
-static bool has_load(const ir_expr *e)
-{
-    bool found = e && e->op == IR_LOAD;
-    for (int i = 0; e && !found && i < e->count; i++)
-        found = has_load(e->operands[i]);
-    return found;
-}
-
 static void add_plain(hl_mix *mix, place at, double count, ir_type type)
 {
     if (at.vector)
@@ -60,7 +52,7 @@ static void add_call(hl_mix *mix, place at, const ir_expr *call)
 /* Addresses are left out, unless they are themselves loaded. */
 static void add_access(hl_mix *mix, place at, const ir_expr *address, ir_type type)
 {
-    if (has_load(address))
+    if (ir_has_op(address, IR_LOAD))
         mix->scalar += at.times * GATHER;
     add_plain(mix, at, 1, type);
 }

@@ -44,6 +44,14 @@ static inline bool hl_writes(hl_direction direction)
     return direction == HL_OUT || direction == HL_INOUT;
 }
 
+/* Whether each call moves the slot's memory this way between the host and a device. */
+static inline bool hl_slot_travels(const hl_slot *slot, hl_direction direction)
+{
+    /* An array that is only compared still needs an address of its own. */
+    const hl_direction own = slot->direction == HL_UNUSED && slot->compared ? HL_IN : slot->direction;
+    return slot->in_memory && !slot->bound && own == direction;
+}
+
 /* How far one access goes. */
 typedef struct ir_reach {
     const ir_expr *bytes;

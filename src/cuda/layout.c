@@ -39,13 +39,6 @@ enum {
 /* Far past any device, and low enough that sums of sizes cannot overflow. */
 #define MAX_BYTES ((size_t)1 << 48)
 
-static bool travels(const hl_slot *slot, hl_direction direction)
-{
-    /* An array that is only compared still needs an address of its own. */
-    const hl_direction own = slot->direction == HL_UNUSED && slot->compared ? HL_IN : slot->direction;
-    return slot->in_memory && !slot->bound && own == direction;
-}
-
 int hl_layout_stream(const hl_layout *layout, int slot)
 {
     for (int i = 0; i < layout->streams; i++)
@@ -57,7 +50,7 @@ int hl_layout_stream(const hl_layout *layout, int slot)
 static void list_arrays(hl_layout *layout, hl_direction direction)
 {
     for (int slot = 0; slot < layout->program->slot_count; slot++)
-        if (travels(&layout->program->slots[slot], direction) && hl_layout_stream(layout, slot) < 0)
+        if (hl_slot_travels(&layout->program->slots[slot], direction) && hl_layout_stream(layout, slot) < 0)
             layout->arrays.at[layout->arrays.count++] = slot;
 }
 

@@ -77,7 +77,7 @@ static hl_status time_copies(void *host, cu_pointer device, cu_stream stream, hl
 static hl_status time_link(hl_machine_profile *machine)
 {
     cu_stream stream;
-    HL_TRY(hl_cuda_check(hl_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream"));
+    HL_TRY(hl_cuda_stream_create(&stream));
     void *host = NULL;
     cu_pointer mapped, device = 0;
     hl_status status = hl_cuda_allocate_mapped(LINK_BYTES, &host, &mapped);

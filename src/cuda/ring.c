@@ -51,8 +51,7 @@ hl_status hl_ring_open(hl_ring *ring, const hl_layout *layout, hl_lease *lease, 
     lease->launch->slots = lease->launch->notices + notice_bytes;
 
     HL_TRY(hl_lookout_open(&lease->lookout, lease->stream));
-    const hl_cores *machine = hl_cores_get();
-    ring->most_threads = MIN(layout->slots, threads ? MIN(threads, machine->processors) : machine->cores);
+    ring->most_threads = MIN(layout->slots, hl_cores_for_staging(threads));
     hl_pool_join(ring->most_threads);
     if (layout->tuning.by_copier)
         HL_TRY(hl_copier_open(&ring->copier, hl_layout_landing_bytes(layout), ring->most_threads));

@@ -16,14 +16,10 @@ enum {
 static void list_crates(hl_cargo *cargo, const hl_value *sample, hl_direction direction)
 {
     const hl_program *program = cargo->program;
-    for (int slot = 0; slot < program->slot_count; slot++) {
-        const hl_slot *about = &program->slots[slot];
-        /* An array that is only compared still needs an address of its own. */
-        const hl_direction own = about->direction == HL_UNUSED && about->compared ? HL_IN : about->direction;
-        if (about->in_memory && !about->bound && own == direction)
+    for (int slot = 0; slot < program->slot_count; slot++)
+        if (hl_slot_travels(&program->slots[slot], direction))
             cargo->crates[cargo->count++] = (hl_crate){
-                .slot = slot, .direction = own, .passes_once = hl_program_passes_once(program, slot, sample)};
-    }
+                .slot = slot, .direction = direction, .passes_once = hl_program_passes_once(program, slot, sample)};
 }
 
 static hl_status reserve_large(hl_cargo *cargo, hl_crate *crate, size_t bytes)

@@ -50,8 +50,7 @@ hl_status hl_staging_reserve(hl_staging *staging, size_t bytes)
     HL_TRY(hl_pinned_open(staging->device, staging->queue, HL_PIECES * piece, &staging->ring));
     staging->piece_bytes = piece;
     if (!staging->team) {
-        const hl_cores *machine = hl_cores_get();
-        staging->team = staging->threads ? MIN(staging->threads, machine->processors) : machine->cores;
+        staging->team = hl_cores_for_staging(staging->threads);
         hl_pool_join(staging->team);
     }
     return HL_OK;

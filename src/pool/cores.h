@@ -23,6 +23,15 @@ static inline int hl_cores_allowed(int limit)
     return limit && limit < cores ? limit : cores;
 }
 
+/* The threads that stage a device's transfers: one for each core, or `wanted`, if not 0, as far as processors go. */
+static inline int hl_cores_for_staging(int wanted)
+{
+    const hl_cores *machine = hl_cores_get();
+    if (!wanted)
+        return machine->cores;
+    return wanted < machine->processors ? wanted : machine->processors;
+}
+
 /* The processor for a thread of a team whose first thread is on `caller`, or -1 where any will do. No two threads share
  * a processor, nor a core if there are enough. */
 int hl_cores_home(const hl_cores *machine, int thread, int team, int caller);
