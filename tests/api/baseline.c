@@ -17,13 +17,6 @@ static hl_kernel *open_baseline(const char *text, hl_baseline baseline)
     return kernel;
 }
 
-static int call_with(hl_kernel *kernel, int number)
-{
-    int result;
-    assert_ok(hl_kernel_call(kernel, ARGS(hl_int(number)), &result));
-    return result;
-}
-
 TEST(target_directives_are_read_as_parallel_for)
 {
     static const char *const directives[] = {

@@ -18,13 +18,6 @@ static hl_kernel *open_fallback(const char *text, hl_options options)
     return kernel;
 }
 
-static int call_with(hl_kernel *kernel, int number)
-{
-    int result;
-    assert_ok(hl_kernel_call(kernel, ARGS(hl_int(number)), &result));
-    return result;
-}
-
 TEST(what_is_not_reached_does_not_matter)
 {
     EACH_CPU_ROUTE

@@ -43,6 +43,13 @@ hl_kernel *open_text(const char *text)
     return open_with(text, (hl_options){0});
 }
 
+int call_with(hl_kernel *kernel, int number)
+{
+    int result;
+    assert_ok(hl_kernel_call(kernel, ARGS(hl_int(number)), &result));
+    return result;
+}
+
 static char scratch[] = P_tmpdir "/hotloop-test-XXXXXX";
 
 int enter_scratch_folder(void **state)

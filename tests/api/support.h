@@ -15,6 +15,9 @@ bool route_is_gpu(void);
 hl_kernel *open_text(const char *text);
 hl_kernel *open_with(const char *text, hl_options options);
 
+/* For a function from one int to another. */
+int call_with(hl_kernel *kernel, int number);
+
 /* An empty folder, which is the working one until the tests end. */
 int enter_scratch_folder(void **state);
 int leave_scratch_folder(void **state);

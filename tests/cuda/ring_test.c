@@ -219,13 +219,6 @@ static void a_failing_driver_ends_the_wait(void **state)
     fake->set_sticky_error(0);
 }
 
-static void *keep_freeing(void *done)
-{
-    for (void *buffer; !atomic_load((atomic_bool *)done) && hl_buffer_alloc(KIB, &buffer) == HL_OK; sleep_us(200))
-        hl_buffer_free(buffer);
-    return NULL;
-}
-
 /* Freeing waits for the kernel, which waits for the calling thread. */
 static void another_thread_may_free_memory_meanwhile(void **state)
 {

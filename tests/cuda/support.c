@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,13 @@ hl_kernel *open_on(hl_route route, const char *source)
     hl_kernel *kernel = NULL;
     assert_ok(hl_kernel_open_source("kernel.c", source, &(hl_options){.route = route}, &kernel));
     return kernel;
+}
+
+void *keep_freeing(void *done)
+{
+    for (void *buffer; !atomic_load((atomic_bool *)done) && hl_buffer_alloc(1024, &buffer) == HL_OK; sleep_us(200))
+        hl_buffer_free(buffer);
+    return NULL;
 }
 
 uint64_t next_random(uint64_t *state)

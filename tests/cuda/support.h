@@ -61,6 +61,9 @@ hl_kernel *open_on(hl_route route, const char *source);
 uint64_t next_random(uint64_t *state);
 void sleep_us(long microseconds);
 
+/* A thread that allocates and frees buffers until the atomic_bool at `done` is set. */
+void *keep_freeing(void *done);
+
 /* A kernel with weights and state, and the same sums on the host to check it by. A step returns how many there have
  * been, and sets y[i] to x[i] times a weight plus a history that every earlier step went into. */
 enum { WEIGHTS = 64, HISTORY = 3000, LONGEST_STEP = 100000 };

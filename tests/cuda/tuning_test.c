@@ -130,13 +130,6 @@ static void pinned_arrays_are_timed_as_such(void **state)
     assert_ok(hl_buffer_unregister(y));
 }
 
-static void *keep_freeing(void *done)
-{
-    for (void *buffer; !atomic_load((atomic_bool *)done) && hl_buffer_alloc(1, &buffer) == HL_OK; sleep_us(200))
-        hl_buffer_free(buffer);
-    return NULL;
-}
-
 static void a_late_or_failed_copy_changes_nothing(void **state)
 {
     favoured = COPY_ENGINE;
