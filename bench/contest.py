@@ -31,6 +31,7 @@ SETTLE_SECONDS = 0.005
 class Result:
     p50_us: float
     p99_us: float
+    mean_us: float
     samples: int
     how: str
     traffic: Traffic | None
@@ -161,7 +162,8 @@ class Referee:
             p50, p99 = np.percentile(samples, [50, 99])
             best = results[method.name]
             if isinstance(best, str) or p50 < best.p50_us:
-                results[method.name] = Result(float(p50), float(p99), len(samples), timed[-1].how, timed[-1].traffic)
+                mean, last = float(samples.mean()), timed[-1]
+                results[method.name] = Result(float(p50), float(p99), mean, len(samples), last.how, last.traffic)
         show(title, results)
         return results
 

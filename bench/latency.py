@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from contest import Referee, Results, fastest, ratio, relate
-from methods import CORES, Cuda, Direct, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
+from methods import CORES, Crowded, Cuda, Direct, Method, OpenMP, Route, cuda_variants, fair_openmp, gpu_library, routes
 from rows import Figure, Row, run_rows
 from timing import Pace
 from workload import Case, Workload, read_cases
@@ -112,6 +112,24 @@ class Rows:
 
         return Row(methods, figures)
 
+    def crowded(self, name: str) -> Row:
+        """By the mean, since a team that stalls may still have a good median."""
+        workload, crowds = self.example(name), {"one busy core": 1, "all cores busy": CORES}
+        methods: list[Method] = [
+            Crowded(f"{route}, {crowd}", workload, route, hogs=hogs)
+            for crowd, hogs in crowds.items()
+            for route in ("serial", "threads")
+        ]
+
+        def cost(results: Results, crowd: str) -> float | None:
+            threads, serial = (fastest(results, f"{route}, {crowd}") for route in ("threads", "serial"))
+            return relate(threads, serial, lambda a, b: a.mean_us / b.mean_us)
+
+        def figures(results: Results) -> list[Figure]:
+            return [Figure(f"threads / serial, {crowd}", cost(results, crowd), most=1.5) for crowd in crowds]
+
+        return Row(methods, figures, Pace(4), rounds=1)
+
     def startup(self) -> Row:
         return Row([], lambda _: [figure for route in ("serial", "threads") for figure in self.start(route)])
 
@@ -143,6 +161,7 @@ ROWS: dict[str, Callable[[Rows], Row]] = {
     "serial": Rows.serial,
     "startup": Rows.startup,
     "checks": Rows.checks,
+    **{f"crowded-{name}": partial(Rows.crowded, name=name) for name in ("lstm", "mlp", "jacobi")},
 }
 
 

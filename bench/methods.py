@@ -2,9 +2,10 @@
 
 import ctypes as c
 import os
+import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import astuple, dataclass
 from itertools import product
 
@@ -156,6 +157,20 @@ class Route(Method):
             traffic.restype = HlTraffic
             how = b", ".join(word for word in words if word).decode()
             return Timed(samples, how, Traffic(*traffic(c.c_void_p(route.kernel)).counts))
+
+
+@dataclass(frozen=True)
+class Crowded(Route):
+    """Beside other processes, each of which keeps a core busy."""
+
+    hogs: int = CORES
+
+    def time(self, caller: Caller) -> Timed:
+        with ExitStack() as running:
+            for _ in range(self.hogs):
+                hog = running.enter_context(subprocess.Popen(["sh", "-c", "while [ -e /proc/$PPID ]; do :; done"]))
+                running.callback(hog.kill)
+            return super().time(caller)
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ static hl_status call_threads(void *instance, const hl_value *values)
     }
     if (resized)
         HL_TRY(fit_team(self, values));
-    return outcome(self, hl_pool_run(&self->task, self->team));
+    return outcome(self, hl_pool_run(&self->task, hl_pool_room(self->team)));
 }
 
 static void rest(void *instance)

@@ -208,7 +208,7 @@ static int team_for(const hl_ring *ring, uint64_t start, uint64_t end)
 static hl_status run(hl_ring *ring, uint64_t start, uint64_t end, bool serves)
 {
     /* Waking workers keeps this thread for longer than a launch does, so then the launch goes first. */
-    const int team = team_for(ring, start, end);
+    const int team = hl_pool_room(team_for(ring, start, end));
     const bool at_once = serves && hl_pool_sleeps(team);
     if (at_once)
         HL_TRY(hl_lease_serve(ring->lease));

@@ -80,7 +80,7 @@ static void copy_share(hl_member *self)
 static void copy(const hl_staging *staging, copying job)
 {
     const int team = (int)MIN(howmany(job.bytes, BYTES_A_THREAD), (size_t)staging->team);
-    hl_pool_run(&(hl_task){.body = copy_share, .arena = (char *)&job}, team);
+    hl_pool_run(&(hl_task){.body = copy_share, .arena = (char *)&job}, hl_pool_room(team));
 }
 
 static char *place_at(const hl_staging *staging, size_t place)

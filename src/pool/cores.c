@@ -1,7 +1,10 @@
 #include "pool/cores.h"
 
+#include "pool/quota.h"
+
 #include <hwloc.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 static hl_cores found;
 
@@ -54,6 +57,13 @@ static void discover(void)
     hwloc_bitmap_free(allowed);
     if (found.cores == 0)
         found.cores = found.processors = 1;
+    /* Threads that spin past a quota use it up early, and then all are stopped until the period ends. */
+    const double quota = hl_quota_read("/proc/self/cgroup", "/sys/fs/cgroup");
+    found.is_rationed = quota < found.processors;
+    if (found.is_rationed) {
+        found.processors = MAX((int)quota, 1);
+        found.cores = MIN(found.cores, found.processors);
+    }
 }
 
 const hl_cores *hl_cores_get(void)
@@ -67,7 +77,8 @@ int hl_cores_home(const hl_cores *machine, int thread, int team, int caller)
 {
     /* The scheduler finds idle cores well while there are many. On a nearly full machine it stops looking, and leaves
      * two threads on one core, which doubles the time of every call. */
-    if (2 * team <= machine->cores || team > machine->processors || caller < 0 || caller >= CPU_SETSIZE)
+    if (machine->is_rationed || 2 * team <= machine->cores || team > machine->processors || caller < 0 ||
+        caller >= CPU_SETSIZE)
         return -1;
     const int taken = team <= machine->cores ? machine->first_of_core[caller] : caller;
     return machine->order[machine->order[thread] == taken ? 0 : thread];

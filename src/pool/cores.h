@@ -12,6 +12,7 @@ typedef struct hl_cores {
     int order[HL_MAX_TEAM];           /* processor numbers: one of each core, then the rest */
     short first_of_core[CPU_SETSIZE]; /* for each processor: the one in `order` that stands for its core */
     cpu_set_t allowed;
+    bool is_rationed; /* the counts are what a quota of processor time pays for, on any of `allowed` */
 } hl_cores;
 
 const hl_cores *hl_cores_get(void);

@@ -30,16 +30,18 @@ static inline int64_t hl_spin_once(hl_patience *p)
 #endif
     if ((p->polls - HL_EAGER_POLLS) % HL_POLLS_PER_YIELD != 0)
         return 0;
+    p->since = p->since ? p->since : hl_now_ns() - 1;
     sched_yield();
-    const int64_t now = hl_now_ns();
-    p->since = p->since ? p->since : now - 1;
-    return now - p->since;
+    return hl_now_ns() - p->since;
 }
 
-static inline void hl_keep_waiting(hl_patience *p)
+/* The same, with naps once the wait is long. */
+static inline int64_t hl_keep_waiting(hl_patience *p)
 {
-    if (hl_spin_once(p) > HL_BUSY_SPIN_NS)
+    const int64_t waited = hl_spin_once(p);
+    if (waited > HL_BUSY_SPIN_NS)
         nanosleep(&(struct timespec){.tv_nsec = HL_NAP_NS}, NULL);
+    return waited;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "pool/cores.h"
+#include "pool/crowding.h"
 #include "pool/patience.h"
 
 #include <fenv.h>
@@ -16,12 +17,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    TEAM_BITS = 9,          /* the low bits of a start word; the time is above them */
-    IDLE_SPIN_NS = 2000000, /* long enough to stay awake between calls at 1 kHz */
+    TEAM_BITS = 9,            /* the low bits of a start word; the time is above them */
+    IDLE_SPIN_NS = 2000000,   /* long enough to stay awake between calls at 1 kHz */
+    WATCHED_WAIT_NS = 300000, /* longer than it takes to wake a worker that has a core to wake on */
     /* Barriers take turns on sets of flags, so that a thread that is ahead leaves alone the line that others still
        read. */
     FLAG_SETS = 4
@@ -54,6 +57,8 @@ static struct {
     atomic_int users;
     int worker_count;
     uint64_t clock;
+    hl_call_times call;
+    hl_crowding crowding;
 
     flag arrived[FLAG_SETS][HL_MAX_TEAM], finished[HL_MAX_TEAM];
     worker workers[HL_MAX_TEAM]; /* by thread number, so from 1 */
@@ -75,17 +80,49 @@ static inline bool all_reached(flag *flags, int count, uint64_t time)
     return all;
 }
 
+/* The caller's watch, during one wait, on the first worker that is late. */
+typedef struct watch {
+    int thread;
+    int64_t waited_ns, ran_ns;
+    bool stalled;
+} watch;
+
+static int64_t running_time_ns(int thread)
+{
+    clockid_t clock;
+    return pthread_getcpuclockid(pool.workers[thread].thread, &clock) == 0 ? hl_clock_ns(clock) : 0;
+}
+
+/* Time is lost unless it is spent waiting for a worker that runs, as one with a larger share does. */
+static void count_loss(watch *w, int64_t waited_ns, flag *flags, uint64_t time)
+{
+    if (waited_ns > WATCHED_WAIT_NS) {
+        int late = 1;
+        while (late < pool.call.team && all_reached(&flags[late], 1, time))
+            late++;
+        const int64_t ran_ns = late < pool.call.team ? running_time_ns(late) : 0;
+        pool.call.lost_ns += MAX(waited_ns - w->waited_ns - (late == w->thread ? ran_ns - w->ran_ns : 0), 0);
+        pool.call.stalls += !w->stalled;
+        *w = (watch){.thread = late, .ran_ns = ran_ns, .stalled = true};
+    }
+    w->waited_ns = waited_ns;
+}
+
 static int barrier(hl_member *self)
 {
     const uint64_t time = ++self->clock;
     flag *arrived = pool.arrived[time % FLAG_SETS];
     /* Release: pairs with all_reached() in the other threads' barriers. */
     atomic_store_explicit(&arrived[self->thread].time, time, memory_order_release);
-    for (hl_patience p = {0};; hl_keep_waiting(&p)) {
+    watch w = {0};
+    for (hl_patience p = {0};;) {
         const bool complete = all_reached(arrived, self->team, time);
         const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
         if (complete || fault)
             return fault;
+        const int64_t waited_ns = hl_keep_waiting(&p);
+        if (waited_ns && self->thread == 0)
+            count_loss(&w, waited_ns, arrived, time);
     }
 }
 
@@ -229,6 +266,7 @@ __attribute__((destructor)) static void dismiss_workers(void)
         publish(0);
     for (; pool.worker_count > 0; pool.worker_count--)
         pthread_join(pool.workers[pool.worker_count].thread, NULL);
+    hl_crowding_forget(&pool.crowding);
     give_back();
 }
 
@@ -271,6 +309,16 @@ void hl_pool_rest(void)
     pool.rest_after = pool.start;
 }
 
+int hl_pool_room(int team)
+{
+    return team > 1 && pool.crowding.room ? hl_crowding_room(&pool.crowding, team, hl_now_ns()) : team;
+}
+
+bool hl_pool_is_crowded(void)
+{
+    return hl_crowding_is_felt(&pool.crowding);
+}
+
 static int lead_team(const hl_task *task, int team)
 {
     /* A worker's poll between two stores would take the line away again, so only what has changed is stored. */
@@ -285,10 +333,19 @@ static int lead_team(const hl_task *task, int team)
     if (caller != pool.caller)
         pool.caller = caller;
     const uint64_t start = publish(team);
+    pool.call = (hl_call_times){.team = team, .began_ns = hl_now_ns()};
 
     uint64_t latest = take_part(task, 0, start);
-    for (hl_patience p = {0}; !all_reached(pool.finished + 1, team - 1, pool.clock + 1);)
-        hl_keep_waiting(&p);
+    watch w = {0};
+    for (hl_patience p = {0}; !all_reached(pool.finished + 1, team - 1, pool.clock + 1);) {
+        const int64_t waited_ns = hl_keep_waiting(&p);
+        if (waited_ns)
+            count_loss(&w, waited_ns, pool.finished, pool.clock + 1);
+    }
+    if (pool.call.stalls || pool.crowding.debt_ns || pool.crowding.room) {
+        pool.call.ended_ns = hl_now_ns();
+        hl_crowding_note(&pool.crowding, pool.call);
+    }
     const int fault = atomic_load_explicit(&pool.fault, memory_order_relaxed);
     if (fault)
         pool.fault = 0;

@@ -24,6 +24,12 @@ void hl_pool_rest(void);
 /* Whether starting a team of this size would have to wake some of it. */
 bool hl_pool_sleeps(int team);
 
+/* `team`, or fewer for a while after workers were found to be short of cores. */
+int hl_pool_room(int team);
+
+/* Whether recent calls have lost more time to that than a hiccup takes. */
+bool hl_pool_is_crowded(void);
+
 /* Runs the task on the calling thread, and returns the fault that it reported, or 0. */
 static inline int hl_task_run_alone(const hl_task *task)
 {

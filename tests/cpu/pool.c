@@ -140,6 +140,20 @@ TEST(a_second_caller_runs_alone_without_waiting)
     assert_int_equal(b.answers[1], 1);
 }
 
+static void oversleep(hl_member *self)
+{
+    if (self->thread == 1)
+        usleep(5000);
+}
+
+TEST(a_worker_that_does_not_run_shrinks_the_team)
+{
+    assert_int_equal(hl_pool_room(2), 2);
+    for (int call = 0; call < 1000 && hl_pool_room(2) == 2; call++)
+        run_on(&(board){0}, oversleep, 2);
+    assert_true(hl_pool_is_crowded());
+}
+
 static void note_rounding(hl_member *self)
 {
     board_of(self)->answers[self->thread] = fegetround();
@@ -230,6 +244,7 @@ int main(void)
         POOL_TEST(a_fault_frees_the_team_and_does_not_linger),
         POOL_TEST(callers_share_the_pool),
         POOL_TEST(a_second_caller_runs_alone_without_waiting),
+        POOL_TEST(a_worker_that_does_not_run_shrinks_the_team),
         POOL_TEST(workers_round_as_the_caller_does),
         POOL_TEST(the_caller_keeps_its_signals_and_its_cores),
         POOL_TEST(a_forked_child_gets_workers_of_its_own),
