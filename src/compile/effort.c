@@ -89,12 +89,23 @@ static bool holds(ir_list list, const ir_stmt *sought)
     return false;
 }
 
-static bool carries_value(ir_list list)
+/* The most operations between `var` and the value, or less than 0 if the value does not use it. */
+static double distance_from(const ir_var *var, const ir_expr *e)
 {
+    double longest = e->op == IR_VAR && e->var == var ? 0 : -INFINITY;
+    for (int i = 0; i < e->count; i++)
+        longest = fmax(longest, distance_from(var, e->operands[i]) + (e->op != IR_CONVERT));
+    return longest;
+}
+
+/* What each iteration has to wait for, in multiply-adds. */
+static double links_of(ir_list list)
+{
+    double links = 0;
     IR_EACH (stmt, list)
         if (stmt->kind == IR_ASSIGN)
-            return true;
-    return false;
+            links = fmax(fmax(links, 1), distance_from(stmt->var, stmt->value) / 2);
+    return links;
 }
 
 static bool is_rare(ir_list list)
@@ -115,8 +126,8 @@ static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, h
     at.times *= trips;
     at.vector = known && (wide || at.in_step);
     at.in_step = at.vector;
-    if (!at.vector && !has_loop(loop->body) && carries_value(loop->body))
-        (at.parallel ? &effort->parallel : &effort->serial)->links += at.times;
+    if (!at.vector && !has_loop(loop->body))
+        (at.parallel ? &effort->parallel : &effort->serial)->links += at.times * links_of(loop->body);
     return at;
 }
 

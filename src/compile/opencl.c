@@ -25,7 +25,7 @@ hl_target hl_program_opencl_target(const hl_program *program, const hl_value *sa
                                    int most_threads)
 {
     const hl_work work = hl_program_work(program, sample);
-    const double width = fmax(work.widest, work.serial / 64);
+    const double width = fmax(work.widest, (work.serial - work.chained) / 64);
     hl_target target = {HL_GPU, 1, power_of_two_up_to(fmin(2 * width - 1, most_threads)), .sample = sample,
                         .opencl = true};
     /* The first phase needs a launch anyway. */

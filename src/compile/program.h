@@ -111,8 +111,9 @@ ir_place hl_program_overrun(const hl_program *program, int slot, const hl_value 
 /* A rough count for one call, from the numbers in `values`. A loop of unknown length counts as a short one. */
 typedef struct hl_work {
     double parallel, serial; /* operations inside and outside parallel loops */
-    double phases;           /* parallel loops started */
-    double widest;           /* the most threads that one of them could use, simd lanes included */
+    double chained; /* those of `serial` that no independent loop holds, so that every GPU thread repeats them */
+    double phases;  /* parallel loops started */
+    double widest;  /* the most threads that one of them could use, simd lanes included */
 } hl_work;
 
 hl_work hl_program_work(const hl_program *program, const hl_value *values);

@@ -30,7 +30,7 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
     if (program->max_team < WARP)
         return target;
     const int most = program->max_team >= MOST_THREADS ? MOST_THREADS : program->max_team >= 2 * WARP ? 2 * WARP : WARP;
-    target.threads = power_of_two_from(fmax(work.widest, work.serial / 64), WARP, most);
+    target.threads = power_of_two_from(fmax(work.widest, (work.serial - work.chained) / 64), WARP, most);
     if (most < MOST_THREADS || work.parallel < OPERATIONS_A_PHASE * (work.phases + 2) || work.widest <= WARP)
         return target;
 
@@ -39,10 +39,11 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
     const int wanted = power_of_two_from(work.parallel / work.phases / OPERATIONS_A_BLOCK, FEWEST_BLOCKS, 1 << 20);
     target.blocks = (int)fmin(fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, wanted), ceil(work.widest / WARP));
     const double each_block = work.parallel / work.phases / target.blocks;
-    /* More warps hide more latency, but each lengthens the block's barriers. */
-    const int warranted = each_block < OPERATIONS_A_PHASE * 0.4 ? 256
-                          : each_block < OPERATIONS_A_PHASE * 3 ? 512
-                                                                : MOST_THREADS;
+    /* More warps hide more latency, but each lengthens the block's barriers, and repeats the serial code. */
+    const bool mostly_repeats = work.chained > work.parallel / target.blocks / 256;
+    const int warranted = each_block < OPERATIONS_A_PHASE * 0.4 || mostly_repeats ? 256
+                          : each_block < OPERATIONS_A_PHASE * 3                   ? 512
+                                                                                  : MOST_THREADS;
     target.threads = power_of_two_from(work.widest / target.blocks, 256, warranted);
     return target;
 }

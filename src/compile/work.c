@@ -62,29 +62,33 @@ static double width_of(const ir_stmt *loop, int collapse, const hl_value *sample
     return ir_sample_trips(loop, sample) * (inner ? ir_sample_trips(inner, sample) : 1);
 }
 
-static void add_work(ir_list list, const hl_value *sample, double times, bool parallel, hl_work *work)
+typedef enum freedom { CHAINED, INDEPENDENT, PARALLEL } freedom;
+
+static void add_work(ir_list list, const hl_value *sample, double times, freedom is, hl_work *work)
 {
     for (const ir_stmt *stmt = list.first; stmt; stmt = stmt == list.last ? NULL : stmt->next) {
         if (stmt->notes && stmt->notes->rare)
             continue;
         const double own = operations(stmt->value) + (stmt->kind == IR_ATOMIC ? 20 : stmt->kind == IR_STORE);
         const bool starts = stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL;
-        *(parallel ? &work->parallel : &work->serial) += times * own;
+        *(is == PARALLEL ? &work->parallel : &work->serial) += times * own;
+        work->chained += is == CHAINED ? times * own : 0;
         work->phases += starts ? times : 0;
         if (stmt->shared)
             work->widest = fmax(work->widest, width_of(stmt, stmt->collapse, sample));
         if (stmt->kind == IR_PARALLEL)
             work->widest = fmax(work->widest, 64);
         const double inside = ir_is_loop(stmt) ? times * ir_sample_trips(stmt, sample) : times;
-        add_work(stmt->body, sample, inside, parallel || starts, work);
-        add_work(stmt->otherwise, sample, inside, parallel, work);
+        const bool spreads = is == CHAINED && stmt->kind == IR_FOR && stmt->notes && stmt->notes->independent;
+        add_work(stmt->body, sample, inside, starts ? PARALLEL : spreads ? INDEPENDENT : is, work);
+        add_work(stmt->otherwise, sample, inside, is, work);
     }
 }
 
 double ir_sample_operations(ir_list list, const hl_value *sample)
 {
     hl_work work = {0};
-    add_work(list, sample, 1, false, &work);
+    add_work(list, sample, 1, CHAINED, &work);
     return work.serial + work.parallel;
 }
 
@@ -126,7 +130,7 @@ bool hl_program_passes_once(const hl_program *program, int slot, const hl_value 
 hl_work hl_program_work(const hl_program *program, const hl_value *values)
 {
     hl_work work = {0};
-    add_work(program->function->body, values, 1, false, &work);
+    add_work(program->function->body, values, 1, CHAINED, &work);
     return work;
 }
 
