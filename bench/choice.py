@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from contest import Referee, Result, Results, add_options, fastest, number, print_table, ratio
-from methods import BenchParam, Route, Timed, routes
+from methods import CORES, BenchParam, Route, Timed, routes
 from rows import Figure
 from timing import Caller, Pace, timer
 from workload import Arrays, Case, Workload, read_cases
@@ -26,7 +26,9 @@ from workload import Arrays, Case, Workload, read_cases
 CPU, GPU = ("serial", "threads"), ("resident", "launch", "pipeline", "packed")
 SMALLEST_BYTES = 16
 SAMPLE_BYTES = 64 << 10
-BATCHED_BYTES = 8 << 20
+BATCH_BYTES = (64 << 20) * CORES
+# Filling and checking more than this takes longer than the pause, so such calls are paced already.
+PACED_BYTES = 64 << 20
 PACED_CALLS = 7
 HALO = 1024
 # `prepare` measures the sample times powers of two, so sizes this far from one are as unseen as any can be.
@@ -77,7 +79,8 @@ class Family:
         if not self.size:
             return [self.items]
         sample, low, high = (self.items_in(size) for size in (SAMPLE_BYTES, SMALLEST_BYTES, most_bytes))
-        return sorted({n for k in range(-20, 20) if low <= (n := round(sample * OFF_RUNG * step**k)) <= high})
+        stepped = {round(sample * OFF_RUNG * step**k) for k in range(-20, 20)}
+        return [*sorted(n for n in stepped if low <= n <= high / 4), round(high / OFF_RUNG)]
 
 
 @lru_cache(maxsize=1)
@@ -118,11 +121,21 @@ class Cell:
     items: int
     payload: int
     results: Results
+    rematch: Results  # `auto` and the best forced route, afresh: the least of several noisy times is too low
     predicted_us: dict[str, float]
 
     def behind(self, *names: str) -> float | None:
         """How many times as long as the best forced route the best of these takes."""
         return ratio(fastest(self.results, *names), fastest(self.results, *CPU, *GPU))
+
+    @property
+    def best(self) -> str:
+        return next((name for name in self.rematch if name != "auto"), "-")
+
+    @property
+    def taken(self) -> str:
+        auto = fastest(self.rematch, "auto")
+        return auto.how.partition(",")[0] if auto else "-"
 
     def errors(self) -> list[float]:
         pairs = ((self.results.get(name), us) for name, us in self.predicted_us.items())
@@ -131,7 +144,8 @@ class Cell:
 
 # Each rule of thumb is given the best route on its side, which flatters it.
 POLICIES: dict[str, Callable[[Cell], float | None]] = {
-    "auto": lambda cell: cell.behind("auto"),
+    "auto": lambda cell: ratio(fastest(cell.rematch, "auto"), fastest(cell.rematch, *CPU, *GPU)),
+    "auto's route, forced": lambda cell: cell.behind(cell.taken),
     "always GPU": lambda cell: cell.behind(*GPU),
     "always CPU": lambda cell: cell.behind(*CPU),
     "GPU above 256 items": lambda cell: cell.behind(*(GPU if cell.items > 256 else CPU)) if cell.behind(*GPU) else None,
@@ -152,10 +166,14 @@ class Survey:
         self.prepare_ms: dict[str, list[float]] = {}
 
     def batches(self, families: list[Family]) -> list[list[tuple[Family, int]]]:
-        """Calls that are compiled together. Large ones come alone, for the sake of memory."""
+        """Calls that are compiled together. Large ones come a few at a time, for the sake of memory."""
         calls = [(f, n) for f in families for n in f.counts(self.options.most_mib << 20, self.options.step)]
-        large = [(family, n) for family, n in calls if payload(family.at(n)) > BATCHED_BYTES]
-        return [[call for call in calls if call not in large], *([call] for call in large)]
+        batches: list[list[tuple[Family, int]]] = [[]]
+        for call in sorted(calls, key=lambda call: payload(call[0].at(call[1]))):
+            if sum(payload(family.at(n)) for family, n in batches[-1]) > BATCH_BYTES:
+                batches.append([])
+            batches[-1].append(call)
+        return batches
 
     def time_cell(self, family: Family, items: int, workload: Workload, rate: float) -> None:
         referee, name = self.referee, family.case.path.stem
@@ -168,11 +186,13 @@ class Survey:
             preparing = Preparing("prepare", workload, "auto", family=family, largest=largest)
             outcomes = [referee.attempt(preparing, pace) for _ in ("first", "second")]
             self.prepare_ms[title] = [float(each.samples[0]) for each in outcomes if isinstance(each, Timed)]
-        methods = [*routes(workload, [*CPU, *GPU]), Auto("auto", workload, "auto", family=family, largest=largest)]
-        results = referee.contest(f"{title}, {items} items", methods, pace)
-        self.cells.append(
-            Cell(name, rate, items, payload(workload.case), results, predict(workload, referee.parts, pace))
-        )
+        forced = routes(workload, [*CPU, *GPU])
+        results = referee.contest(f"{title}, {items} items", forced, pace)
+        pair = [method for method in forced if results[method.name] is fastest(results, *results)]
+        pair.append(Auto("auto", workload, "auto", family=family, largest=largest))
+        rematch = referee.contest("  afresh", pair, replace(pace, seconds=2 * pace.seconds), 2 * referee.rounds)
+        predicted_us = predict(workload, referee.parts, pace)
+        self.cells.append(Cell(name, rate, items, payload(workload.case), results, rematch, predicted_us))
         self.save()
 
     def run(self, families: list[Family]) -> None:
@@ -181,7 +201,8 @@ class Survey:
             self.referee.prepare([method for workload in workloads for method in routes(workload, [*CPU, *GPU])])
             for rate in self.options.rates:
                 for (family, items), workload in zip(batch, workloads, strict=True):
-                    self.time_cell(family, items, workload, rate)
+                    if not rate or payload(workload.case) <= PACED_BYTES:
+                        self.time_cell(family, items, workload, rate)
             for workload in workloads:
                 shutil.rmtree(workload.folder)
         self.cells.sort(key=lambda cell: (cell.workload, cell.rate_hz, cell.items))
@@ -201,10 +222,9 @@ def share(values: list[float], most: float) -> float | None:
 def print_cells(cells: list[Cell]) -> None:
     table = [["workload", "Hz", "bytes", "best route", "p50 us", "predicted", "auto took", *POLICIES]]
     for cell in cells:
-        best, auto = fastest(cell.results, *CPU, *GPU), fastest(cell.results, "auto")
-        route = next((name for name, result in cell.results.items() if result is best), "-")
-        row = [cell.workload, f"{cell.rate_hz:g}", str(cell.payload), route, number(best.p50_us if best else None)]
-        row += [number(cell.predicted_us.get(route)), auto.how.partition(",")[0] if auto else "-"]
+        best = fastest(cell.results, cell.best)
+        row = [cell.workload, f"{cell.rate_hz:g}", str(cell.payload), cell.best, number(best.p50_us if best else None)]
+        row += [number(cell.predicted_us.get(cell.best)), cell.taken]
         table.append(row + [number(policy(cell)) for policy in POLICIES.values()])
     print_table(table, "<>><>><" + ">" * len(POLICIES))
 

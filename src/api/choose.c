@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "pool/cores.h"
+#include "pool/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,12 @@ static double seconds_left(void *context)
     const chooser *c = context;
     const double allowed = c->kernel->hints.seconds;
     return (allowed > 0 ? allowed : USUAL_SECONDS) - (double)(hl_now_ns() - c->began) / 1e9;
+}
+
+static bool is_crowded(void *context)
+{
+    (void)context;
+    return hl_pool_is_crowded();
 }
 
 static bool measure(void *context, int rung, hl_route route, double give_up_us, double *us)
@@ -154,9 +161,9 @@ static void report_route(const chooser *c, hl_route route)
     hl_route_report *report = &c->kernel->reports[route];
     if (report->declined)
         return;
-    if (time->evidence == HL_MEASURED) {
+    if (time->measured_us > 0) {
         hl_report_set(&report->shape, c->findings.shapes[route]);
-        report->measured_us = time->us;
+        report->measured_us = time->measured_us;
         return;
     }
     char text[128];
@@ -223,7 +230,8 @@ static hl_status plan(chooser *c, const hl_profile *profile)
         keeps && !kernel->source->options.remeasure && hl_findings_recall(&occasion, &c->findings) && failures_stand(c);
     if (!kernel->cached) {
         c->findings = (hl_findings){0};
-        if (!hl_survey_run(occasion.ladder, profile, &(hl_surveyor){measure, seconds_left, c}, &c->findings.survey))
+        if (!hl_survey_run(occasion.ladder, profile, &(hl_surveyor){measure, seconds_left, is_crowded, c},
+                           &c->findings.survey))
             return start_untimed(c);
         if (keeps && !c->passing_failure)
             hl_findings_store(&occasion, &c->findings);

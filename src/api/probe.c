@@ -22,7 +22,6 @@ enum {
     LINE_FLOATS = 16,
     GRID_FLOATS = 1 << 16,
     MOST_STEPS = 1 << 30,
-    FEWEST_CHUNKED_BYTES = 256 << 10,
     MOST_IDLE_BYTES = 16 << 20,
     CPU_STRIDE = 4, /* between sizes */
     GPU_STRIDE = 16 /* each of which is compiled for */
@@ -108,8 +107,7 @@ static hl_status probe_echo(prober *p)
 {
     hl_route_profile *own = figures(p);
     HL_TRY(load(p, "echo", 0));
-    for (size_t n = hl_route_is_chunked(p->route) ? FEWEST_CHUNKED_BYTES / sizeof(float) : LINE_FLOATS;
-         n <= FAR / 4 && goes_on(&own->echo); n *= stride(p)) {
+    for (size_t n = LINE_FLOATS; n <= FAR / 4 && goes_on(&own->echo); n *= stride(p)) {
         HL_TRY(prepare_echo(p, n));
         HL_TRY(add_point(p, &own->echo, n * sizeof(float), false));
         if (n * sizeof(float) <= MOST_IDLE_BYTES)

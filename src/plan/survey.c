@@ -147,8 +147,11 @@ static bool measure(const walk *w, int rung, hl_route route, double best_us)
     if (us > 0 && us < REPEATED_BELOW_US && doubtful && hl_route_is_cpu(route) &&
         surveyor->measure(surveyor->context, rung, route, us, &again_us) && again_us > 0)
         us = fmin(us, again_us);
-    if (us > 0)
-        *time = (hl_timing){us, HL_MEASURED};
+    /* The crowd may leave, and until then `threads` makes do with fewer cores. */
+    if (us > 0 && route == HL_ROUTE_THREADS && surveyor->is_crowded(surveyor->context))
+        *time = (hl_timing){fmin(us, carry(w, HL_ROUTE_SERIAL, rung, route)), HL_CROWDED, us};
+    else if (us > 0)
+        *time = (hl_timing){us, HL_MEASURED, us};
     return us > 0;
 }
 

@@ -25,11 +25,13 @@ typedef struct hl_ladder {
 /* The rung that a device route's code for `rung` has room for. */
 int hl_ladder_reach(const hl_ladder *ladder, int rung);
 
-typedef enum hl_evidence { HL_UNTRIED, HL_HOPELESS, HL_ESTIMATED, HL_MEASURED } hl_evidence;
+/* HL_CROWDED is an estimate that a measurement failed to better, since other work had the cores. */
+typedef enum hl_evidence { HL_UNTRIED, HL_HOPELESS, HL_ESTIMATED, HL_CROWDED, HL_MEASURED } hl_evidence;
 
 typedef struct hl_timing {
     double us; /* HL_HOPELESS: the bound that ruled it out */
     hl_evidence evidence;
+    double measured_us;
 } hl_timing;
 
 typedef struct hl_survey {
@@ -42,6 +44,7 @@ typedef struct hl_surveyor {
      * `give_up_us` need not be timed well. */
     bool (*measure)(void *context, int rung, hl_route route, double give_up_us, double *us);
     double (*seconds_left)(void *context);
+    bool (*is_crowded)(void *context);
     void *context;
 } hl_surveyor;
 

@@ -8,10 +8,20 @@ static double crossing(double lead_us, double loss_us)
     return lead_us + loss_us > 0 ? fmin(fmax(lead_us / (lead_us + loss_us), 0), 1) : 0.5;
 }
 
+/* What the team at one rung would take at a lower one, whose work is too little for `threads` to start a team. */
+static double team_time_below(const hl_ladder *ladder, const hl_survey *survey, int below, int above)
+{
+    const double less_work_us =
+        hl_survey_time(survey, above, HL_ROUTE_SERIAL) - hl_survey_time(survey, below, HL_ROUTE_SERIAL);
+    return hl_survey_time(survey, above, HL_ROUTE_THREADS) - less_work_us / ladder->rungs[above].load.team;
+}
+
 static uint64_t threshold(const hl_ladder *ladder, const hl_survey *survey, int below, int above)
 {
     const hl_route first = hl_survey_winner(survey, below), second = hl_survey_winner(survey, above);
-    const double second_below = hl_survey_time(survey, below, second),
+    const bool team_starts = second == HL_ROUTE_THREADS && !ladder->rungs[below].applies[second];
+    const double second_below = team_starts ? team_time_below(ladder, survey, below, above)
+                                            : hl_survey_time(survey, below, second),
                  first_above = hl_survey_time(survey, above, first);
     const double share = second_below > 0 && first_above > 0
                              ? crossing(second_below - hl_survey_time(survey, below, first),

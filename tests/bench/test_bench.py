@@ -64,9 +64,9 @@ class Benchmarks(unittest.TestCase):
         done, report = run("choice.py", "examples/scale.c", "--most-mib", "1", "--step", "32", "--rates", "0")
         self.assertEqual(done.returncode, 0, done.stderr)
         cells = report["results"]["cells"]
-        self.assertEqual([cell["items"] for cell in cells], [11, 362, 11585])
+        self.assertEqual([cell["items"] for cell in cells], [11, 362, 11585, 92682])
         for cell in cells:
-            self.assertGreater(cell["results"]["auto"]["p50_us"], 0)
+            self.assertGreater(cell["rematch"]["auto"]["p50_us"], 0)
             self.assertGreater(cell["predicted_us"]["serial"], 0)
 
     def test_repeated_data_agrees_with_the_whole(self):

@@ -11,6 +11,7 @@ typedef struct machine {
     double fixed_us[HL_ROUTE_COUNT], byte_us[HL_ROUTE_COUNT];
     double seconds;
     int hiccup; /* this measurement, counting from 1, comes out ten times too slow */
+    bool crowded;
 
     hl_ladder ladder;
     hl_survey survey;
@@ -40,6 +41,11 @@ static bool measure(void *context, int rung, hl_route route, double give_up_us, 
 static double seconds_left(void *context)
 {
     return ((machine *)context)->seconds;
+}
+
+static bool is_crowded(void *context)
+{
+    return ((machine *)context)->crowded;
 }
 
 static machine *machine_make(double operations_a_byte, int sample, int top)
@@ -75,7 +81,7 @@ static machine *heavy_machine(int sample, int top)
 
 static void plan(machine *m)
 {
-    assert_true(hl_survey_run(&m->ladder, profile, &(hl_surveyor){measure, seconds_left, m}, &m->survey));
+    assert_true(hl_survey_run(&m->ladder, profile, &(hl_surveyor){measure, seconds_left, is_crowded, m}, &m->survey));
     hl_table_make(&m->ladder, &m->survey, &m->table);
 }
 
@@ -104,6 +110,25 @@ static void assert_near_best_everywhere(const machine *m)
                      hl_route_name(route_at(m, bytes)));
         assert_true(whole <= m->ladder.rungs[m->table.largest[band_at(m, bytes)]].bytes);
     }
+}
+
+TEST(a_crowd_does_not_leave_large_calls_to_one_core)
+{
+    machine *m = machine_make(100, 14, 20);
+    m->byte_us[HL_ROUTE_SERIAL] = m->byte_us[HL_ROUTE_THREADS] = 1e-3;
+    m->crowded = true;
+    plan(m);
+    assert_int_equal(route_at(m, 1e7), HL_ROUTE_THREADS);
+    assert_false(m->table.bands[band_at(m, 1e7)].measured);
+}
+
+TEST(a_team_may_pay_from_the_size_at_which_it_starts)
+{
+    machine *m = machine_make(100, TEAM_FROM, 20);
+    m->byte_us[HL_ROUTE_SERIAL] = 16 * (m->byte_us[HL_ROUTE_THREADS] = 1e-4);
+    m->fixed_us[HL_ROUTE_THREADS] = 1;
+    plan(m);
+    assert_int_equal(route_at(m, 1.1 * (double)m->ladder.rungs[TEAM_FROM - 1].bytes), HL_ROUTE_THREADS);
 }
 
 TEST(thresholds_are_found_from_any_sample)
@@ -265,6 +290,8 @@ static int close_profile(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_crowd_does_not_leave_large_calls_to_one_core),
+        cmocka_unit_test(a_team_may_pay_from_the_size_at_which_it_starts),
         cmocka_unit_test(thresholds_are_found_from_any_sample),
         cmocka_unit_test(one_slow_measurement_of_the_sample_does_not_decide),
         cmocka_unit_test(a_route_that_fails_is_tried_once_and_never_taken),
