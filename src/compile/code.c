@@ -31,6 +31,8 @@ static void lower(void *context)
         if (opencl)
             ir_serialise_criticals(l);
         ir_privatise_sections(l);
+        if (l->gpu && l->target->blocks > 1 && !getenv("HL_X_WHOLE"))
+            ir_slice_reductions(l);
         ir_collapse_nests(l);
     } else {
         ir_serialise(f, &f->body, true);
@@ -38,6 +40,7 @@ static void lower(void *context)
     ir_normalise(f);
     const ir_ranges ranges = ir_find_ranges(l->program, f);
     ir_add_checks(&ranges);
+    ir_narrow_to_slices(l, &f->body);
     ir_simplify(f);
 
     if (l->team)

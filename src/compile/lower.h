@@ -47,6 +47,10 @@ void ir_serialise_criticals(ir_lowering *l);
 /* Gives each tile its own copy of a reduced array, or makes the updates atomic. */
 void ir_privatise_sections(ir_lowering *l);
 
+/* GPU: cuts long reductions in short parallel loops into slices. Their ranges stay whole until they are checked. */
+void ir_slice_reductions(ir_lowering *l);
+void ir_narrow_to_slices(const ir_lowering *l, ir_list *list);
+
 /* Makes one loop of a collapsed nest, where that helps. */
 void ir_collapse_nests(ir_lowering *l);
 

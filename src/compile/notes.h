@@ -26,6 +26,8 @@ typedef struct ir_notes {
     int consecutive;           /* accesses that move by one element an iteration */
     int jumping;               /* accesses in its inner loops that move by something else */
     const ir_expr *pinned;     /* only the iteration with this number runs */
+    const ir_expr *slice;      /* only this one of `slices` equal stretches is to run */
+    int slices;                /* on an IR_SHARE too, until it is cut */
     int unroll;                /* how far to ask the compiler to unroll it, or 0 */
     const char *limit, *fix;   /* for hl_loop_report */
 

@@ -209,8 +209,13 @@ void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primit
 
 ir_fields ir_fields_of(ir_stmt *stmt)
 {
-    const ir_expr **all[] = {&stmt->address,     &stmt->value,      &stmt->range.first,
-                             &stmt->range.limit, &stmt->range.step, stmt->notes ? &stmt->notes->pinned : NULL};
+    const ir_expr **all[] = {&stmt->address,
+                             &stmt->value,
+                             &stmt->range.first,
+                             &stmt->range.limit,
+                             &stmt->range.step,
+                             stmt->notes ? &stmt->notes->pinned : NULL,
+                             stmt->notes ? &stmt->notes->slice : NULL};
     ir_fields fields = {0};
     for (size_t i = 0; i < HL_COUNT(all); i++)
         if (all[i] && *all[i])

@@ -71,7 +71,7 @@ void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primit
 /* ---- Expressions ---- */
 
 typedef struct ir_fields {
-    const ir_expr **at[6];
+    const ir_expr **at[7];
     int count;
 } ir_fields;
 
