@@ -31,7 +31,7 @@ static void lower(void *context)
         if (opencl)
             ir_serialise_criticals(l);
         ir_privatise_sections(l);
-        if (l->gpu && l->target->blocks > 1 && !getenv("HL_X_WHOLE"))
+        if (l->gpu && l->target->blocks > 1)
             ir_slice_reductions(l);
         ir_collapse_nests(l);
     } else {
