@@ -70,7 +70,9 @@ static hl_status check_is_own(const hl_profile *profile, const char *name)
 static hl_status open_own(hl_profile **profile)
 {
     char path[PATH_MAX];
-    if (!hl_cache_path(OWN_PROFILE, path) || access(path, F_OK) != 0)
+    if (hl_cache_path(OWN_PROFILE, false, path) != HL_OK)
+        return hl_fail(HL_ERROR_ARGUMENT, "this machine has not been probed: %s", hl_last_error());
+    if (access(path, F_OK) != 0)
         return hl_fail(HL_ERROR_ARGUMENT, "this machine has not been probed");
     HL_TRY(read_file(path, profile));
     const hl_status status = check_is_own(*profile, path);
@@ -108,9 +110,7 @@ hl_status hl_profile_save(const hl_profile *profile)
         return hl_fail(HL_ERROR_USAGE, "the profile is NULL");
     HL_TRY(check_is_own(profile, "the profile"));
     char path[PATH_MAX];
-    if (!hl_cache_path(OWN_PROFILE, path))
-        return hl_fail(HL_ERROR_SYSTEM, "there is no folder to keep the profile in; set HOTLOOP_CACHE");
-    hl_cache_create();
+    HL_TRY(hl_cache_path(OWN_PROFILE, true, path));
     return hl_file_replace(path, &(hl_blob){profile->json, strlen(profile->json)}, 1)
                ? HL_OK
                : hl_fail(HL_ERROR_SYSTEM, "cannot write %s: %s", path, strerror(errno));

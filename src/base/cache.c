@@ -1,5 +1,6 @@
 #include "base/cache.h"
 
+#include "base/error.h"
 #include "base/file.h"
 
 #define XXH_INLINE_ALL
@@ -13,22 +14,36 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #define ENTRY_SUFFIX ".hotloop"
 
-enum { STORES_PER_SWEEP = 64, UNUSED_SECONDS = 30 * 24 * 3600 };
+enum {
+    USUAL_MIB = 256,
+    SHARES = 16, /* of the cap, by a name's first digit, so that a store looks at few other entries */
+    BLOCK_BYTES = 4096,
+    UNUSED_SECONDS = 30 * 24 * 3600,
+    RESTAMP_SECONDS = 3600,
+};
 
-static XXH128_hash_t hash_key(const char *const *key)
+typedef struct entry_name {
+    XXH128_hash_t hash;
+    char text[2 * sizeof(XXH128_hash_t) + sizeof ENTRY_SUFFIX];
+} entry_name;
+
+static entry_name name_for(const char *const *key)
 {
     XXH3_state_t state;
     XXH3_128bits_reset(&state);
     XXH3_128bits_update(&state, HL_VERSION, sizeof HL_VERSION);
     for (; *key; key++)
         XXH3_128bits_update(&state, *key, strlen(*key) + 1);
-    return XXH3_128bits_digest(&state);
+    entry_name name = {XXH3_128bits_digest(&state)};
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, name.hash.high64, name.hash.low64);
+    return name;
 }
 
 /* An entry is the code and then this. The seed ties it to its name. */
@@ -36,6 +51,8 @@ static uint64_t checksum(XXH128_hash_t name, const void *data, size_t bytes)
 {
     return XXH3_64bits_withSeed(data, bytes, name.low64 ^ name.high64);
 }
+
+/* ---- The folder ---- */
 
 static bool find_folder(char folder[PATH_MAX])
 {
@@ -60,90 +77,160 @@ static void make_folder(char *folder)
     mkdir(folder, S_IRWXU);
 }
 
-static bool load(const char *path, XXH128_hash_t name, hl_blob *code)
+/* Entries are run as code, so what another user could have written does not count. */
+static bool is_private(const struct stat *about)
 {
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return (about->st_uid == geteuid() || about->st_uid == 0) && !(about->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool is_refused(const char *folder)
+{
+    struct stat about;
+    return stat(folder, &about) == 0 && !is_private(&about);
+}
+
+static bool join(const char *folder, const char *name, char path[PATH_MAX])
+{
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+}
+
+hl_status hl_cache_path(const char *name, bool creates_folder, char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    if (!find_folder(folder) || !join(folder, name, path))
+        return hl_fail(HL_ERROR_SYSTEM, "there is no cache folder; set HOTLOOP_CACHE");
+    if (creates_folder)
+        make_folder(folder);
+    if (is_refused(folder))
+        return hl_fail(HL_ERROR_SYSTEM, "the cache folder %s is not used, since other users can write to it", folder);
+    return HL_OK;
+}
+
+/* ---- The cap ---- */
+
+typedef struct stored_file {
+    char name[sizeof(entry_name) + sizeof ".XXXXXX"];
+    struct timespec used;
+    uint64_t bytes;
+} stored_file;
+
+typedef struct share {
+    stored_file *files;
+    size_t count, capacity;
+} share;
+
+static uint64_t share_bytes(void)
+{
+    const char *given = secure_getenv("HOTLOOP_CACHE_MIB");
+    char *end = NULL;
+    const unsigned long mib = given ? strtoul(given, &end, 10) : 0;
+    return ((uint64_t)(end != given && !*end ? MIN(mib, UINT32_MAX) : USUAL_MIB) << 20) / SHARES;
+}
+
+/* An entry, or the draft of one whose writer may have been killed. */
+static bool is_ours(const char *name)
+{
+    const size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * sizeof(XXH128_hash_t) && strncmp(name + digits, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) == 0 &&
+           strlen(name) < sizeof(stored_file){0}.name;
+}
+
+static void list_share(DIR *folder, char digit, share *found)
+{
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat about;
+        if (*entry->d_name != digit || !is_ours(entry->d_name) ||
+            fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (found->count == found->capacity) {
+            stored_file *more = reallocarray(found->files, found->capacity = 2 * found->capacity + 64, sizeof *more);
+            if (!more)
+                return;
+            found->files = more;
+        }
+        stored_file *file = &found->files[found->count++];
+        *file = (stored_file){.used = about.st_mtim, .bytes = roundup((uint64_t)about.st_size, BLOCK_BYTES)};
+        memcpy(file->name, entry->d_name, strlen(entry->d_name));
+    }
+}
+
+static int newest_first(const void *first, const void *second)
+{
+    const struct timespec a = ((const stored_file *)first)->used, b = ((const stored_file *)second)->used;
+    return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec ? 1 : -1) : (int)(b.tv_nsec - a.tv_nsec);
+}
+
+/* Keeps as many of a share's recently used entries as fit in `room`. */
+static void sweep(const char *path, char digit, uint64_t room)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    share found = {0};
+    list_share(folder, digit, &found);
+    if (found.count)
+        qsort(found.files, found.count, sizeof *found.files, newest_first);
+    const time_t oldest = time(NULL) - UNUSED_SECONDS;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < found.count; i++)
+        if ((bytes += found.files[i].bytes) > room || found.files[i].used.tv_sec < oldest)
+            unlinkat(dirfd(folder), found.files[i].name, 0);
+    free(found.files);
+    closedir(folder);
+}
+
+/* ---- Entries ---- */
+
+static bool read_private_file(const char *path, hl_blob *contents)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (file < 0)
         return false;
-    /* Entries are run as code, so another user's do not count. */
     struct stat about;
-    hl_blob entry;
-    const bool read =
-        fstat(file, &about) == 0 && (about.st_uid == geteuid() || about.st_uid == 0) && hl_file_read(file, &entry);
+    const bool read = fstat(file, &about) == 0 && is_private(&about) && hl_file_read(file, contents);
+    /* Many file systems keep no time of access. */
+    if (read && about.st_mtime < time(NULL) - RESTAMP_SECONDS)
+        futimens(file, NULL);
     close(file);
-    if (!read)
-        return false;
-    uint64_t stored;
-    if (entry.bytes >= sizeof stored) {
-        entry.bytes -= sizeof stored;
-        char *end = (char *)entry.data + entry.bytes;
-        memcpy(&stored, end, sizeof stored);
-        if (stored == checksum(name, entry.data, entry.bytes)) {
-            *end = 0;
-            *code = entry;
-            return true;
-        }
-    }
-    free(entry.data);
-    return false;
-}
-
-static void sweep(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    const int inside = dirfd(listing);
-    const time_t oldest = time(NULL) - UNUSED_SECONDS;
-    for (const struct dirent *entry; inside >= 0 && (entry = readdir(listing));) {
-        struct stat about;
-        const char *suffix = entry->d_name + strspn(entry->d_name, "0123456789abcdef");
-        if (suffix == entry->d_name + 2 * sizeof(XXH128_hash_t) &&
-            strncmp(suffix, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) == 0 &&
-            fstatat(inside, entry->d_name, &about, 0) == 0 && about.st_atime < oldest && about.st_mtime < oldest)
-            unlinkat(inside, entry->d_name, 0);
-    }
-    closedir(listing);
-}
-
-bool hl_cache_path(const char *name, char path[PATH_MAX])
-{
-    char folder[PATH_MAX];
-    return find_folder(folder) && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
-}
-
-void hl_cache_create(void)
-{
-    char folder[PATH_MAX];
-    if (find_folder(folder))
-        make_folder(folder);
-}
-
-static bool find_entry(XXH128_hash_t name, char path[PATH_MAX])
-{
-    char file[2 * sizeof name + sizeof ENTRY_SUFFIX];
-    snprintf(file, sizeof file, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, name.high64, name.low64);
-    return hl_cache_path(file, path);
+    return read;
 }
 
 bool hl_cache_find(const char *const *key, hl_blob *entry)
 {
-    const XXH128_hash_t name = hash_key(key);
-    char path[PATH_MAX];
-    return find_entry(name, path) && load(path, name, entry);
+    const entry_name name = name_for(key);
+    char folder[PATH_MAX], path[PATH_MAX];
+    hl_blob found;
+    if (!find_folder(folder) || is_refused(folder) || !join(folder, name.text, path) ||
+        !read_private_file(path, &found))
+        return false;
+    uint64_t stored;
+    if (found.bytes >= sizeof stored) {
+        found.bytes -= sizeof stored;
+        char *end = (char *)found.data + found.bytes;
+        memcpy(&stored, end, sizeof stored);
+        if (stored == checksum(name.hash, found.data, found.bytes)) {
+            *end = 0;
+            *entry = found;
+            return true;
+        }
+    }
+    free(found.data);
+    return false;
 }
 
 void hl_cache_put(const char *const *key, const hl_blob *entry)
 {
-    const XXH128_hash_t name = hash_key(key);
-    char path[PATH_MAX];
-    if (!find_entry(name, path))
+    const entry_name name = name_for(key);
+    uint64_t sum = checksum(name.hash, entry->data, entry->bytes);
+    const uint64_t bytes = roundup(entry->bytes + sizeof sum, BLOCK_BYTES), room = share_bytes();
+    char folder[PATH_MAX], path[PATH_MAX];
+    if (bytes > room || !find_folder(folder) || !join(folder, name.text, path))
         return;
-    hl_cache_create();
-    uint64_t sum = checksum(name, entry->data, entry->bytes);
+    make_folder(folder);
+    if (is_refused(folder))
+        return;
+    sweep(folder, *name.text, room - bytes);
     hl_file_replace(path, (hl_blob[]){*entry, {&sum, sizeof sum}}, 2);
-    if (name.low64 % STORES_PER_SWEEP == 0 && find_folder(path))
-        sweep(path);
 }
 
 hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,

@@ -13,7 +13,7 @@ typedef struct hl_blob {
 } hl_blob;
 
 /* Finds the entry named by `key`, a NULL-terminated list of everything that the code depends on, or has `build` make
- * it and stores it. A cache that is damaged or cannot be written only costs time. */
+ * it and stores it. A cache that is damaged, refused or cannot be written only costs time. */
 hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,
                        hl_blob *code);
 
@@ -21,8 +21,7 @@ hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context,
 bool hl_cache_find(const char *const *key, hl_blob *entry);
 void hl_cache_put(const char *const *key, const hl_blob *entry);
 
-/* For a file that is kept beside the entries, and never swept. False if the environment names no folder. */
-bool hl_cache_path(const char *name, char path[PATH_MAX]);
-void hl_cache_create(void);
+/* For a file that is kept beside the entries, and never swept. HL_ERROR_SYSTEM says why there is no usable folder. */
+hl_status hl_cache_path(const char *name, bool creates_folder, char path[PATH_MAX]);
 
 #endif

@@ -247,8 +247,9 @@ static void build(void *context)
     add_split(&b->command, QUIET_FLAGS " " LIBRARY_FLAGS);
     add_split(&b->command, job->flags);
     const char *key[] = {describe_compiler(&b->command), processor, job->text, job->support, NULL};
-    const hl_status status =
-        job->inputs ? compile_and_tidy(b, b->library) : hl_cache_get(key, compile_and_tidy, b, b->library);
+    /* Code for an unknown processor would be taken for that of any other which shares the cache. */
+    const hl_status status = job->inputs || !*processor ? compile_and_tidy(b, b->library)
+                                                        : hl_cache_get(key, compile_and_tidy, b, b->library);
     if (status != HL_OK)
         hl_heap_unwind(&b->command.heap, status);
 }

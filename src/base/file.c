@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,8 +44,22 @@ bool hl_file_read_path(const char *path, hl_blob *contents)
     return read;
 }
 
+/* A write past this limit would raise SIGXFSZ, which ends the process. */
+static bool is_within_limit(int file, size_t bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return true;
+    const off_t at = lseek(file, 0, SEEK_CUR);
+    return at < 0 || (rlim_t)at + bytes <= limit.rlim_cur;
+}
+
 bool hl_file_write(int file, const void *data, size_t bytes)
 {
+    if (!is_within_limit(file, bytes)) {
+        errno = EFBIG;
+        return false;
+    }
     for (size_t done = 0; done < bytes;) {
         const ssize_t put = write(file, (const char *)data + done, bytes - done);
         if (put < 0 && errno != EINTR)

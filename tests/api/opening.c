@@ -102,6 +102,13 @@ TEST(the_compiler_is_named_by_cc)
     write_file("level.c", "int answer(void) { return LEVEL; }");
     setenv("CC", "no-such-compiler", 1);
     assert_fails(open_file("level.c", (hl_options){0}), HL_ERROR_SYSTEM, "cannot run no-such-compiler");
+    unsetenv("CC");
+    char *path = getenv("PATH");
+    path = strdup(path ? path : "");
+    setenv("PATH", "/nowhere", 1);
+    assert_fails(open_file("level.c", (hl_options){0}), HL_ERROR_SYSTEM, "install a C compiler, or name one in $CC");
+    setenv("PATH", path, 1);
+    free(path);
     setenv("CC", "cc -DLEVEL=9", 1);
     assert_int_equal(answer_of("level.c", (hl_options){0}), 9);
     unsetenv("CC");
