@@ -154,47 +154,63 @@ static hl_status build_program(const compilation *c)
     return HL_ERROR_ROUTE;
 }
 
-static hl_status build_from_source(void *context, hl_blob *binary)
+static hl_status build_from_source(compilation *c)
 {
-    compilation *c = context;
     int error;
     c->program = hl_cl.clCreateProgramWithSource(c->device->context, 1, (const char *[]){c->source.at}, NULL, &error);
     HL_TRY(hl_opencl_check(error, "compiling"));
-    HL_TRY(build_program(c));
-    size_t bytes = 0;
-    HL_TRY(hl_opencl_check(hl_cl.clGetProgramInfo(c->program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL),
-                           "saving the kernel"));
-    void *data = malloc(bytes + 1);
-    if (!data)
-        return hl_fail(HL_ERROR_MEMORY, "out of memory for %zu bytes of OpenCL code", bytes);
-    *binary = (hl_blob){data, bytes};
-    return hl_opencl_check(hl_cl.clGetProgramInfo(c->program, CL_PROGRAM_BINARIES, sizeof data, (void *)&data, NULL),
-                           "saving the kernel");
+    return build_program(c);
 }
 
-static hl_status load(compilation *c, hl_blob *binary)
+/* A driver need not give a binary. */
+static void save(cl_program program, const char *const *key)
+{
+    hl_blob binary = {0};
+    if (hl_cl.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof binary.bytes, &binary.bytes, NULL) ==
+            CL_SUCCESS &&
+        binary.bytes && (binary.data = malloc(binary.bytes)) &&
+        hl_cl.clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary.data, (void *)&binary.data, NULL) ==
+            CL_SUCCESS)
+        hl_cache_put(key, &binary);
+    free(binary.data);
+}
+
+/* Nor need it take back one that it gave. */
+static bool restore(compilation *c, const char *const *key)
+{
+    hl_blob binary;
+    if (!hl_cache_find(key, &binary))
+        return false;
+    cl_program program =
+        hl_cl.clCreateProgramWithBinary(c->device->context, 1, &c->device->id, &binary.bytes, &binary.data, NULL, NULL);
+    if (program && hl_cl.clBuildProgram(program, 1, &c->device->id, c->options, NULL, NULL) == CL_SUCCESS)
+        c->program = program;
+    else if (program)
+        hl_cl.clReleaseProgram(program);
+    free(binary.data);
+    return c->program;
+}
+
+static hl_status load(compilation *c)
 {
     const char *const key[] = {c->device->about.name, c->device->versions, c->options, c->source.at, NULL};
-    HL_TRY(hl_cache_get(key, build_from_source, c, binary));
-    int error = CL_SUCCESS;
-    if (!c->program) {
-        c->program = hl_cl.clCreateProgramWithBinary(c->device->context, 1, &c->device->id, &binary->bytes,
-                                                     &binary->data, NULL, &error);
-        HL_TRY(hl_opencl_check(error, "loading the kernel"));
-        HL_TRY(build_program(c));
+    if (!restore(c, key)) {
+        HL_TRY(build_from_source(c));
+        save(c->program, key);
     }
+    int error;
     c->built->kernel = hl_cl.clCreateKernel(c->program, "hl_step", &error);
     return hl_opencl_check(error, "loading the kernel");
 }
 
-static hl_status build(compilation *c, const hl_program *program, hl_blob *binary)
+static hl_status build(compilation *c, const hl_program *program)
 {
     HL_TRY(hl_code_generate(program, &c->built->target, &c->built->code));
     c->built->signals = c->device->create_buffer_nv && c->built->target.blocks == 1 && !c->built->code->pauses;
     HL_TRY(check_features(c->device, c->built->code));
     HL_TRY(list_parameters(c->device, program, c->built));
     HL_TRY(hl_heap_run(&c->heap, compose, c));
-    return load(c, binary);
+    return load(c);
 }
 
 hl_status hl_opencl_build(const hl_opencl_device *device, const hl_program *program, const hl_target *target,
@@ -207,9 +223,7 @@ hl_status hl_opencl_build(const hl_opencl_device *device, const hl_program *prog
     compilation c = {device, program->unit->name, made, no_fma,
                      device->has[HL_ROUNDED_DIVISION] ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
                                                       : "-cl-std=CL1.2 -w"};
-    hl_blob binary = {0};
-    const hl_status status = build(&c, program, &binary);
-    free(binary.data);
+    const hl_status status = build(&c, program);
     hl_heap_free(&c.heap);
     if (c.program)
         hl_cl.clReleaseProgram(c.program);

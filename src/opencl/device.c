@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64, TEXT_BYTES = 256, NVIDIA = 0x10de };
+enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64, MOST_DIMENSIONS = 16, TEXT_BYTES = 4096, NVIDIA = 0x10de };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_opencl_device devices[MOST_DEVICES];
@@ -68,6 +68,15 @@ static const char *why_unfit(const hl_opencl_device *device, const char *version
     return NULL;
 }
 
+/* A group has a limit for each dimension, besides that of all together. */
+static size_t most_threads_in_a_row(const hl_opencl_device *device)
+{
+    size_t each[MOST_DIMENSIONS] = {SIZE_MAX};
+    hl_cl.clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof each, each, NULL);
+    const size_t together = number_of(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    return each[0] < together ? each[0] : together;
+}
+
 static void describe(hl_opencl_device *device)
 {
     const text version = text_of(device, CL_DEVICE_VERSION);
@@ -80,7 +89,7 @@ static void describe(hl_opencl_device *device)
     device->is_nvidia = number_of(device, CL_DEVICE_VENDOR_ID) == NVIDIA;
     device->unfit = why_unfit(device, version.at);
     device->units = (int)number_of(device, CL_DEVICE_MAX_COMPUTE_UNITS);
-    device->most_threads = number_of(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    device->most_threads = most_threads_in_a_row(device);
     device->most_buffer_bytes = number_of(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     device->most_parameter_bytes = number_of(device, CL_DEVICE_MAX_PARAMETER_SIZE);
 

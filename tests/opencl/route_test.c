@@ -236,6 +236,17 @@ TEST(built_programs_are_cached_for_each_driver)
     }
 }
 
+TEST(a_binary_that_the_driver_refuses_is_built_again)
+{
+    calls.refuses_binaries = true;
+    for (int round = 1; round <= 2; round++) {
+        hl_kernel *kernel = open_text(ACCUMULATE);
+        assert_ok(accumulate(kernel, 10, 0));
+        hl_kernel_close(kernel);
+        assert_int_equal(calls.compilations, round);
+    }
+}
+
 TEST(products_can_be_rounded)
 {
     hl_kernel *kernel =
@@ -317,6 +328,7 @@ int main(void)
         WATCHED(integers_need_no_optional_feature),
         WATCHED(an_array_that_fits_no_buffer_is_named),
         WATCHED(built_programs_are_cached_for_each_driver),
+        WATCHED(a_binary_that_the_driver_refuses_is_built_again),
         WATCHED(products_can_be_rounded),
         WATCHED(a_device_is_chosen_by_number_or_name),
         WATCHED(auto_times_only_a_gpu_that_no_other_route_serves),

@@ -6,7 +6,7 @@ driver_calls calls;
 static hl_opencl_driver real;
 static hl_opencl_device truth;
 
-enum { OUT_OF_RESOURCES = -5 };
+enum { OUT_OF_RESOURCES = -5, INVALID_BINARY = -42 };
 
 static bool fails(void)
 {
@@ -18,6 +18,16 @@ static cl_program create_program(cl_context context, unsigned count, const char 
 {
     calls.compilations++;
     return real.clCreateProgramWithSource(context, count, texts, lengths, error);
+}
+
+static cl_program load_program(cl_context context, unsigned count, const cl_device *devices, const size_t *sizes,
+                               void *const *binaries, int *statuses, int *error)
+{
+    if (!calls.refuses_binaries)
+        return real.clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, error);
+    if (error)
+        *error = INVALID_BINARY;
+    return NULL;
 }
 
 static cl_mem create_buffer(cl_context context, cl_flags flags, size_t bytes, void *host, int *error)
@@ -77,6 +87,7 @@ bool watch_driver(void)
     truth = *device;
     real = hl_cl;
     hl_cl.clCreateProgramWithSource = create_program;
+    hl_cl.clCreateProgramWithBinary = load_program;
     hl_cl.clCreateBuffer = create_buffer;
     hl_cl.clReleaseMemObject = release_buffer;
     hl_cl.clEnqueueNDRangeKernel = launch;

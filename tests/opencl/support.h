@@ -11,6 +11,7 @@ extern hl_opencl_device *device;
 typedef struct driver_calls {
     int compilations, launches, waits, copies, allocations;
     int live_buffers;
+    bool refuses_binaries;
 
     /* If not 0, the n-th allocation, copy or launch from now fails. */
     int countdown;
