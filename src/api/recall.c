@@ -54,8 +54,9 @@ static void run_errand(void *context)
                 options->no_fma, options->staging_bytes, options->no_resident, options->p99, kernel->hints.rate_hz,
                 kernel->hints.seconds);
     hl_text_add(&e->heap, &text, "device %s\n", options->device ? options->device : "");
-    /* These say which compilers and drivers are found. */
-    static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING"};
+    /* These say which compilers and drivers are found, and how much of the GPU they get. */
+    static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING",
+                                            "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"};
     for (size_t i = 0; i < HL_COUNT(variables); i++) {
         const char *value = getenv(variables[i]);
         hl_text_add(&e->heap, &text, "%s\n", value ? value : "");

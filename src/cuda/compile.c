@@ -109,7 +109,9 @@ static void compose(void *context)
             ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "",
                 prelude_names[i]);
 
-    c->options[0] = hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
+    c->options[0] = hl_cuda.ptx_architecture
+                        ? hl_heap_printf(&c->heap, "--gpu-architecture=compute_%d", hl_cuda.ptx_architecture)
+                        : hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
     /* From 12.9 NVRTC has a cache of its own, which would only repeat ours. */
     c->options[4] = hl_cuda.nvrtc_major * 100 + hl_cuda.nvrtc_minor >= 1209 ? "--no-cache" : NULL;
     c->version = hl_heap_printf(&c->heap, "NVRTC %d.%d", hl_cuda.nvrtc_major, hl_cuda.nvrtc_minor);
@@ -127,19 +129,21 @@ static hl_status refusal(const compilation *c, nvrtc_program program, int result
     return HL_ERROR_ROUTE;
 }
 
-static hl_status take_cubin(nvrtc_program program, hl_blob *cubin)
+/* Machine code, or PTX for the driver to finish. */
+static hl_status take_code(nvrtc_program program, hl_blob *code)
 {
+    const bool is_ptx = hl_cuda.ptx_architecture;
     size_t bytes = 0;
-    if (hl_cuda.nvrtcGetCUBINSize(program, &bytes) || !bytes)
-        return hl_fail(HL_ERROR_SYSTEM, "NVRTC produced no machine code");
+    if ((is_ptx ? hl_cuda.nvrtcGetPTXSize : hl_cuda.nvrtcGetCUBINSize)(program, &bytes) || !bytes)
+        return hl_fail(HL_ERROR_SYSTEM, "NVRTC produced no code");
     char *data = malloc(bytes);
     if (!data)
         return hl_fail(HL_ERROR_MEMORY, "out of memory for %zu bytes of GPU code", bytes);
-    if (hl_cuda.nvrtcGetCUBIN(program, data)) {
+    if ((is_ptx ? hl_cuda.nvrtcGetPTX : hl_cuda.nvrtcGetCUBIN)(program, data)) {
         free(data);
-        return hl_fail(HL_ERROR_SYSTEM, "NVRTC did not hand over its machine code");
+        return hl_fail(HL_ERROR_SYSTEM, "NVRTC did not hand over its code");
     }
-    *cubin = (hl_blob){data, bytes};
+    *code = (hl_blob){data, bytes};
     return HL_OK;
 }
 
@@ -152,7 +156,7 @@ static hl_status run_nvrtc(void *context, hl_blob *cubin)
     if (result)
         return hl_fail(HL_ERROR_SYSTEM, "NVRTC cannot start (error %d)", result);
     result = hl_cuda.nvrtcCompileProgram(program, (int)HL_COUNT(c->options) - !c->options[4], c->options);
-    const hl_status status = result ? refusal(c, program, result) : take_cubin(program, cubin);
+    const hl_status status = result ? refusal(c, program, result) : take_code(program, cubin);
     hl_cuda.nvrtcDestroyProgram(&program);
     return status;
 }

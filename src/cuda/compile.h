@@ -1,4 +1,4 @@
-/* From a layout and its generated text to machine code. */
+/* From a layout and its generated text to a module that the driver can load. */
 #ifndef HL_CUDA_COMPILE_H
 #define HL_CUDA_COMPILE_H
 

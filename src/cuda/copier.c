@@ -55,7 +55,7 @@ static void finish_errands(const hl_copier *copier, int threads, int stream)
 
 void hl_copier_work(const hl_copier *copier, int threads, const atomic_int *finished)
 {
-    const bool entered = hl_cuda.cuCtxPushCurrent(hl_cuda.context) == CU_SUCCESS;
+    const bool entered = hl_cuda_enter_quietly() == CU_SUCCESS;
     hl_patience patience = {0};
     bool running = false;
     for (int stream = 0; running || *finished < threads; stream ^= 1) {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Volta brought the memory model and the independent threads that the kernel relies on. */
-enum { OLDEST_ARCHITECTURE = 70, MOST_DEVICES = 64 };
+enum { OLDEST_ARCHITECTURE = 70, MOST_DEVICES = 64, MOST_ARCHITECTURES = 256, OLDEST_NVRTC = 12 };
 
 hl_gpu hl_cuda;
 
@@ -22,13 +22,8 @@ typedef struct symbol {
 
 #define SYMBOL(name, suffix, parameters) {#name #suffix, (void **)&hl_cuda.name},
 
-static hl_status load(const char *what, const char *const *files, const symbol *symbols, size_t count)
+static hl_status look_up(void *library, const char *what, const symbol *symbols, size_t count)
 {
-    void *library = NULL;
-    for (const char *const *file = files; *file && !library; file++)
-        library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return hl_fail(HL_ERROR_ROUTE, "%s is missing: %s cannot be loaded", what, files[0]);
     for (size_t i = 0; i < count; i++)
         if (!(*symbols[i].address = dlsym(library, symbols[i].name)))
             return hl_fail(HL_ERROR_ROUTE, "%s is too old: it has no %s", what, symbols[i].name);
@@ -61,12 +56,14 @@ static hl_status describe(cu_device device)
 
 static hl_status find_devices(void)
 {
-    static const char *const files[] = {"libcuda.so.1", NULL};
     static const symbol symbols[] = {HL_CUDA_CALLS(SYMBOL)};
     static const char doing[] = "looking for a GPU";
     if (device_count)
         return HL_OK;
-    HL_TRY(load("the NVIDIA GPU driver", files, symbols, HL_COUNT(symbols)));
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return hl_fail(HL_ERROR_ROUTE, "the NVIDIA GPU driver is missing: libcuda.so.1 cannot be loaded");
+    HL_TRY(look_up(library, "the NVIDIA GPU driver", symbols, HL_COUNT(symbols)));
     int count, integrated;
     HL_TRY(hl_cuda_check(hl_cuda.cuInit(0), doing));
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGetCount(&count), doing));
@@ -93,19 +90,66 @@ hl_status hl_cuda_devices(const hl_device **all, size_t *count)
     return found ? HL_OK : HL_ERROR_ROUTE;
 }
 
+/* The newest architecture that NVRTC knows and the GPU can run, or 0. */
+static int nearest_architecture(void)
+{
+    int count, known[MOST_ARCHITECTURES], nearest = 0;
+    if (hl_cuda.nvrtcGetNumSupportedArchs(&count) || count > MOST_ARCHITECTURES ||
+        hl_cuda.nvrtcGetSupportedArchs(known))
+        return 0;
+    for (int i = 0; i < count && known[i] <= hl_cuda.architecture; i++)
+        nearest = known[i];
+    return nearest;
+}
+
+static hl_status adopt_nvrtc(void *library, int driver)
+{
+    static const symbol symbols[] = {HL_NVRTC_CALLS(SYMBOL)};
+    HL_TRY(look_up(library, "NVRTC", symbols, HL_COUNT(symbols)));
+    if (hl_cuda.nvrtcVersion(&hl_cuda.nvrtc_major, &hl_cuda.nvrtc_minor))
+        return hl_fail(HL_ERROR_ROUTE, "NVRTC does not give its version");
+    const int major = hl_cuda.nvrtc_major, minor = hl_cuda.nvrtc_minor, nearest = nearest_architecture();
+    if (major < OLDEST_NVRTC)
+        return hl_fail(HL_ERROR_ROUTE, "NVRTC %d.%d is too old: %d is needed", major, minor, OLDEST_NVRTC);
+    /* A driver runs machine code from any toolkit up to the end of its own major version. */
+    if (major > driver / 1000)
+        return hl_fail(HL_ERROR_ROUTE,
+                       "NVRTC %d.%d is too new for the driver, which is for CUDA %d.%d; update the driver, or install "
+                       "an older NVRTC",
+                       major, minor, driver / 1000, driver % 1000 / 10);
+    if (!nearest)
+        return hl_fail(HL_ERROR_ROUTE, "NVRTC %d.%d no longer compiles for sm_%d; install an older NVRTC", major, minor,
+                       hl_cuda.architecture);
+    hl_cuda.ptx_architecture = nearest == hl_cuda.architecture ? 0 : nearest;
+    return HL_OK;
+}
+
+/* Takes the first that suits the driver and the GPU. */
+static hl_status find_nvrtc(void)
+{
+    static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+    int driver;
+    HL_TRY(hl_cuda_check(hl_cuda.cuDriverGetVersion(&driver), "asking for the driver's version"));
+    bool found = false;
+    for (size_t i = 0; i < HL_COUNT(files); i++) {
+        void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
+        if (library && adopt_nvrtc(library, driver) == HL_OK)
+            return HL_OK;
+        found |= library != NULL;
+    }
+    if (!found)
+        hl_set_error("NVRTC, the CUDA toolkit's compiler library, is missing: %s cannot be loaded", files[0]);
+    return HL_ERROR_ROUTE;
+}
+
 static hl_status start(size_t number)
 {
-    static const char *const nvrtc_files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", NULL};
-    static const symbol nvrtc_symbols[] = {HL_NVRTC_CALLS(SYMBOL)};
-
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&hl_cuda.device, (int)number), "looking for a GPU"));
     HL_TRY(describe(hl_cuda.device));
     hl_cuda.is_integrated = devices[number].shares_memory;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     hl_cuda.launches_wait = blocking && strtol(blocking, NULL, 10) != 0;
-    HL_TRY(load("NVRTC, the CUDA toolkit's compiler library,", nvrtc_files, nvrtc_symbols, HL_COUNT(nvrtc_symbols)));
-    if (hl_cuda.nvrtcVersion(&hl_cuda.nvrtc_major, &hl_cuda.nvrtc_minor))
-        return hl_fail(HL_ERROR_ROUTE, "NVRTC does not give its version");
+    HL_TRY(find_nvrtc());
     return hl_cuda_check(hl_cuda.cuDevicePrimaryCtxRetain(&hl_cuda.context, hl_cuda.device),
                          "opening the GPU's context");
 }
@@ -137,13 +181,31 @@ hl_status hl_cuda_open_device(const char *wanted)
     return opened ? HL_OK : HL_ERROR_ROUTE;
 }
 
+/* Unless a thread's mode is relaxed, its queries, waits and allocations fail while any other thread captures a graph,
+ * and spoil that capture. */
+static _Thread_local struct {
+    int depth, own_mode;
+} visit;
+
+cu_result hl_cuda_enter_quietly(void)
+{
+    const cu_result result = hl_cuda.cuCtxPushCurrent(hl_cuda.context);
+    if (result == CU_SUCCESS && visit.depth++ == 0) {
+        visit.own_mode = CU_CAPTURE_RELAXED;
+        hl_cuda.cuThreadExchangeStreamCaptureMode(&visit.own_mode);
+    }
+    return result;
+}
+
 hl_status hl_cuda_enter(void)
 {
-    return hl_cuda_check(hl_cuda.cuCtxPushCurrent(hl_cuda.context), "entering the GPU's context");
+    return hl_cuda_check(hl_cuda_enter_quietly(), "entering the GPU's context");
 }
 
 void hl_cuda_leave(void)
 {
+    if (--visit.depth == 0 && visit.own_mode != CU_CAPTURE_RELAXED)
+        hl_cuda.cuThreadExchangeStreamCaptureMode(&visit.own_mode);
     cu_context ours;
     hl_cuda.cuCtxPopCurrent(&ours);
 }
@@ -154,6 +216,8 @@ hl_status hl_cuda_check(cu_result result, const char *doing)
         return HL_OK;
     const char *text = NULL;
     hl_cuda.cuGetErrorString(result, &text);
-    return hl_fail(result == CU_ERROR_OUT_OF_MEMORY ? HL_ERROR_MEMORY : HL_ERROR_DEVICE, "CUDA error %d while %s: %s",
-                   result, doing, text ? text : "unknown error");
+    return hl_fail(result == CU_ERROR_OUT_OF_MEMORY ? HL_ERROR_MEMORY : HL_ERROR_DEVICE, "CUDA error %d while %s: %s%s",
+                   result, doing, text ? text : "unknown error",
+                   result == CU_ERROR_LAUNCH_TIMEOUT ? " (a GPU that drives a display ends calls that take seconds)"
+                                                     : "");
 }

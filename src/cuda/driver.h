@@ -31,6 +31,7 @@ enum {
     CU_SUCCESS = 0,
     CU_ERROR_OUT_OF_MEMORY = 2,
     CU_ERROR_NOT_READY = 600,
+    CU_ERROR_LAUNCH_TIMEOUT = 702,
 
     CU_DEVICE_CLOCK_KHZ = 13,
     CU_DEVICE_MULTIPROCESSORS = 16,
@@ -47,6 +48,7 @@ enum {
     CU_HOST_DEVICE_MAP = 2,
     CU_NODE_COOPERATIVE = 2,
     CU_STREAM_NON_BLOCKING = 1,
+    CU_CAPTURE_RELAXED = 2,
 };
 
 /* X(name, suffix of the exported symbol, parameters). Every one returns a cu_result. */
@@ -61,6 +63,7 @@ enum {
     X(cuDevicePrimaryCtxRetain, , (cu_context * context, cu_device device))                                           \
     X(cuCtxPushCurrent, _v2, (cu_context context))                                                                    \
     X(cuCtxPopCurrent, _v2, (cu_context * context))                                                                   \
+    X(cuThreadExchangeStreamCaptureMode, , (int *mode))                                                               \
     X(cuModuleLoadData, , (cu_module * module, const void *image))                                                    \
     X(cuModuleUnload, , (cu_module module))                                                                           \
     X(cuModuleGetFunction, , (cu_function * function, cu_module module, const char *name))                            \
@@ -92,6 +95,8 @@ enum {
 /* Likewise; 0 is success. */
 #define HL_NVRTC_CALLS(X)                                                                                         \
     X(nvrtcVersion, , (int *major, int *minor))                                                                   \
+    X(nvrtcGetNumSupportedArchs, , (int *count))                                                                  \
+    X(nvrtcGetSupportedArchs, , (int *architectures))                                                             \
     X(nvrtcCreateProgram, ,                                                                                       \
       (nvrtc_program * program, const char *text, const char *name, int header_count, const char *const *headers, \
        const char *const *header_names))                                                                          \
@@ -99,6 +104,8 @@ enum {
     X(nvrtcCompileProgram, , (nvrtc_program program, int option_count, const char *const *options))               \
     X(nvrtcGetProgramLogSize, , (nvrtc_program program, size_t * bytes))                                          \
     X(nvrtcGetProgramLog, , (nvrtc_program program, char *log))                                                   \
+    X(nvrtcGetPTXSize, , (nvrtc_program program, size_t * bytes))                                                 \
+    X(nvrtcGetPTX, , (nvrtc_program program, char *ptx))                                                          \
     X(nvrtcGetCUBINSize, , (nvrtc_program program, size_t * bytes))                                               \
     X(nvrtcGetCUBIN, , (nvrtc_program program, char *cubin))
 
@@ -116,6 +123,7 @@ typedef struct hl_gpu {
     int shared_bytes;   /* the most that one block may have */
     bool launches_wait; /* for the kernel's end, so that the host cannot feed it */
     int nvrtc_major, nvrtc_minor;
+    int ptx_architecture; /* if NVRTC is older than the GPU, what it compiles for instead; else 0 */
 } hl_gpu;
 
 /* Valid once hl_cuda_open has succeeded. */
@@ -130,9 +138,13 @@ static inline hl_status hl_cuda_open(void)
     return hl_cuda_open_device(NULL);
 }
 
-/* Driver calls go between these two, which leave the thread's own context as it was. They may nest. */
+/* Driver calls go between these two, which leave the thread's own context and capture mode as they were. They may
+ * nest. */
 hl_status hl_cuda_enter(void);
 void hl_cuda_leave(void);
+
+/* hl_cuda_enter, leaving hl_last_error() alone. */
+cu_result hl_cuda_enter_quietly(void);
 
 /* `doing` completes "while ...". */
 hl_status hl_cuda_check(cu_result result, const char *doing);

@@ -164,7 +164,7 @@ static hl_status abandon_on_failure(hl_engine *engine, hl_status status)
     hl_lease_rest(&engine->lease);
     if (engine->by_ring) {
         /* Until it ends, the kernel may be writing to the caller's pinned arrays. */
-        if (hl_cuda.cuCtxPushCurrent(hl_cuda.context) == CU_SUCCESS) {
+        if (hl_cuda_enter_quietly() == CU_SUCCESS) {
             hl_cuda.cuStreamSynchronize(engine->lease.stream);
             hl_cuda_leave();
         }

@@ -40,6 +40,7 @@ hl_status hl_instance_open_engine(const hl_instance *self, const hl_value *sampl
         .max_shared_bytes = (size_t)hl_cuda.shared_bytes,
         .staging_bytes = self->staging_bytes,
         .may_have_ring = !hl_cuda.launches_wait,
+        .may_have_scouts = !hl_cuda.launches_wait,
         .is_integrated = hl_cuda.is_integrated,
         .chunked = hl_route_is_chunked(self->route),
         .packed = self->route == HL_ROUTE_PACKED,

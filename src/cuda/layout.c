@@ -260,7 +260,7 @@ static void choose_places(hl_layout *layout, const hl_layout_goal *goal)
     }
 }
 
-static void choose_transport(hl_layout *layout, const hl_extent *sample)
+static void choose_transport(hl_layout *layout, const hl_extent *sample, bool may_have_scouts)
 {
     const size_t row_bytes = (size_t)layout->target.threads * 16;
     const size_t couriers = layout->place == HL_IN_GLOBAL ? movers(layout) : 1;
@@ -280,7 +280,7 @@ static void choose_transport(hl_layout *layout, const hl_extent *sample)
     layout->watched_bytes = sample->request <= watchable ? sample->request : 16;
 
     /* Each scout costs the host a copy, and the block a warp's registers. */
-    if (layout->place == HL_IN_SHARED && !layout->streams && layout->target.threads >= WARP &&
+    if (may_have_scouts && layout->place == HL_IN_SHARED && !layout->streams && layout->target.threads >= WARP &&
         layout->target.threads <= 256)
         layout->scouts = sample->request <= MAX_BYTES_FOR_3_SCOUTS   ? 3
                          : sample->request <= MAX_BYTES_FOR_2_SCOUTS ? 2
@@ -338,7 +338,7 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
     if (has_ring)
         size_ring(layout);
     choose_places(layout, goal);
-    choose_transport(layout, &sample);
+    choose_transport(layout, &sample, goal->may_have_scouts);
     return HL_OK;
 }
 

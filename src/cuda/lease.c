@@ -13,11 +13,13 @@ enum {
     KEEPER_TICK_NS = LEASE_NS / 2,
     IDLE_NS = 250000000, /* without a call, after which the kernel is no longer renewed */
     GIVE_WAY_NS = 20000000,
-    QUEUED_LEASES = 2, /* the one that runs, and the next */
+    HELD_UP_NS = LEASE_NS / 4, /* far longer than a renewal takes by itself */
+    QUEUED_LEASES = 2,         /* the one that runs, and the next */
 
     /* How long a call waits before it does each of these. */
     QUERY_AFTER_NS = 50000,
     MAKE_ROOM_AFTER_NS = 150000,
+    CLEAR_QUEUE_AFTER_NS = LEASE_NS / 2,
     YIELD_AFTER_NS = 200000,
     SLEEP_AFTER_NS = 20000000,
     SLEEP_NS = 50000,
@@ -33,7 +35,7 @@ static uint64_t phase(const hl_lease *lease)
     return __atomic_load_n(&lease->signals->phase.word, __ATOMIC_RELAXED);
 }
 
-/* With the lock held, as for the next two. */
+/* With the lock held, as for the next three; only stopping does without. */
 static uint64_t outstanding(const hl_lease *lease)
 {
     return lease->launched - phase(lease) / 2;
@@ -43,6 +45,12 @@ static void set_renewing(hl_lease *lease, bool renewing)
 {
     atomic_store(&lease->renewing, renewing);
     __atomic_store_n(&lease->signals->stop.word, !renewing, __ATOMIC_RELAXED);
+}
+
+static void give_way(hl_lease *lease)
+{
+    set_renewing(lease, false);
+    lease->gives_way_until = hl_now_ns() + GIVE_WAY_NS;
 }
 
 static hl_status launch(hl_lease *lease)
@@ -71,6 +79,13 @@ static hl_status renew(hl_lease *lease)
     return query(lease);
 }
 
+/* The driver kept a renewal until the `queued` leases had ended, so some other call was waiting for that. Such calls
+ * come in bursts, as when an allocator empties its cache, and each would wait for new leases. */
+static bool was_held_up(const hl_lease *lease, int64_t since, uint64_t queued)
+{
+    return phase(lease) / 2 >= queued && hl_now_ns() - since > HELD_UP_NS;
+}
+
 /* After a failure it just stops: the next call launches for itself, and so has the error to report. */
 static void *keep(void *context)
 {
@@ -85,8 +100,11 @@ static void *keep(void *context)
         const int64_t now = hl_now_ns();
         if (atomic_exchange(&lease->called, false))
             last_call = now;
+        const uint64_t queued = lease->launched;
         if (now - last_call > IDLE_NS || renew(lease) != HL_OK)
             set_renewing(lease, false);
+        else if (was_held_up(lease, now, queued))
+            give_way(lease);
         const int64_t next = hl_now_ns() + KEEPER_TICK_NS;
         const struct timespec until = {next / 1000000000, next % 1000000000};
         pthread_cond_clockwait(&lease->wake, &lease->lock, CLOCK_MONOTONIC, &until);
@@ -206,20 +224,31 @@ hl_status hl_lease_serve(hl_lease *lease)
 
 void hl_lease_rest(hl_lease *lease)
 {
-    pthread_mutex_lock(&lease->lock);
+    /* The kernel is told first, since the keeper may be stuck in the driver. Once it is out, it launches no more. */
     set_renewing(lease, false);
+    pthread_mutex_lock(&lease->lock);
     pthread_mutex_unlock(&lease->lock);
 }
 
-/* A kernel that is told to rest still serves the request it has, so two that do not fit together take turns. */
-static void make_room(const hl_lease *lease)
+/* With residents_lock held. Each block is taken to need a whole multiprocessor. */
+static bool fits_beside_others(const hl_lease *lease)
+{
+    unsigned blocks = lease->blocks;
+    for (const hl_lease *other = residents; other; other = other->next)
+        blocks += other != lease && (other->renewing || phase(other) % 2) ? other->blocks : 0;
+    return blocks <= (unsigned)hl_cuda.multiprocessors;
+}
+
+/* A kernel that is told to rest still serves the request it has, so two that do not fit together take turns. One that
+ * fits is more patient, but may yet be behind another's next lease: streams share the GPU's few queues. */
+static void make_room(const hl_lease *lease, int64_t waited_ns)
 {
     if (pthread_mutex_trylock(&residents_lock))
         return;
-    for (hl_lease *other = residents; other; other = other->next)
-        if (other != lease && phase(other) % 2 && !pthread_mutex_trylock(&other->lock)) {
-            set_renewing(other, false);
-            other->gives_way_until = hl_now_ns() + GIVE_WAY_NS;
+    const bool asks = waited_ns > CLEAR_QUEUE_AFTER_NS || !fits_beside_others(lease);
+    for (hl_lease *other = residents; asks && other; other = other->next)
+        if (other != lease && phase(other) % 2 && other->renewing && !pthread_mutex_trylock(&other->lock)) {
+            give_way(other);
             pthread_mutex_unlock(&other->lock);
         }
     pthread_mutex_unlock(&residents_lock);
@@ -235,7 +264,7 @@ hl_status hl_lease_tend(void *context, int64_t waited_ns)
         HL_TRY(status);
     }
     if (!running && waited_ns > MAKE_ROOM_AFTER_NS)
-        make_room(lease);
+        make_room(lease, waited_ns);
 
     if (waited_ns > (running ? LEASE_NS : QUERY_AFTER_NS))
         HL_TRY(lease->lookout.process ? hl_cuda_check(hl_lookout_ask(&lease->lookout), "running the kernel")

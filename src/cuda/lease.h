@@ -28,7 +28,7 @@ typedef struct hl_lease {
     pthread_cond_t wake;
     pthread_t keeper;
     bool has_keeper, closing;
-    int64_t gives_way_until; /* another kernel needs the room, so until then this one stays for one call at a time */
+    int64_t gives_way_until; /* other code needs the GPU, so until then this one stays for one call at a time */
     atomic_bool renewing, called;
     struct hl_lease *next;
 } hl_lease;

@@ -7,7 +7,7 @@
 
 cu_result hl_stream_failure(cu_stream stream)
 {
-    cu_result result = hl_cuda.cuCtxPushCurrent(hl_cuda.context);
+    cu_result result = hl_cuda_enter_quietly();
     if (result != CU_SUCCESS)
         return result;
     result = hl_cuda.cuStreamQuery(stream);

@@ -61,6 +61,7 @@ static void prefetch(const char *start, size_t bytes)
 void hl_mailbox_init(hl_mailbox *mailbox, const hl_layout *layout, void *memory)
 {
     memset(memory, 0, hl_mailbox_bytes(layout));
+    mailbox->call = HL_FIRST_COUNT;
     mailbox->signals = memory;
     mailbox->request_flags = (hl_line *)(mailbox->signals + 1);
     mailbox->reply_flags = mailbox->request_flags + flag_count(layout);

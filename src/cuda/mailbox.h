@@ -18,7 +18,7 @@ typedef struct hl_mailbox {
     size_t piece_bytes, eager_bytes, watched_bytes;
     int scouts;
 
-    uint64_t call; /* the number of the last one begun, from 1 */
+    uint64_t call; /* the number of the last one begun */
     hl_message request, reply, old_request, old_reply;
     size_t at, piece, piece_end; /* how far the request, and then the reply, has got */
 

@@ -14,7 +14,7 @@ static void release(void *context)
     if (self->has_deputy)
         pthread_join(self->deputy, NULL);
     /* Without a context the driver calls fail, and the host's memory is freed all the same. */
-    const bool entered = hl_cuda.cuCtxPushCurrent(hl_cuda.context) == CU_SUCCESS;
+    const bool entered = hl_cuda_enter_quietly() == CU_SUCCESS;
     if (self->engine)
         hl_engine_close(self->engine);
     for (int slot = 0; slot < self->program->slot_count; slot++)

@@ -12,11 +12,18 @@ function(add_fake_gpu_test name)
     endif()
 endfunction()
 
-foreach(part mailbox ring state)
+foreach(part mailbox neighbour ring state)
     hotloop_test(cuda_${part}_test ${part}_test.c support.c)
     set_tests_properties(cuda_${part}_test PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
     add_fake_gpu_test(cuda_${part}_test LABELS race)
 endforeach()
+
+hotloop_test(cuda_conditions_test conditions_test.c support.c ../api/child.c)
+target_link_options(cuda_conditions_test PRIVATE -Wl,--wrap=dlopen)
+target_compile_definitions(cuda_conditions_test PRIVATE
+    OLDER_NVRTC="${PROJECT_BINARY_DIR}/fake_cuda/older/libnvrtc.so.12")
+set_tests_properties(cuda_conditions_test PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 test" RESOURCE_LOCK gpu)
+add_fake_gpu_test(cuda_conditions_test)
 
 # It scripts the timings. A late copy may read a slot that is being refilled, and is then ignored: no test for races.
 hotloop_test(cuda_tuning_test tuning_test.c support.c)
@@ -45,9 +52,13 @@ set_property(TEST cuda_device_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GP
 # With a real NVRTC at hand, it too must accept every kernel of the conformance cases. It is not built for sanitizers.
 find_library(HOTLOOP_REAL_NVRTC NAMES libnvrtc.so.13 libnvrtc.so.12 nvrtc
     PATHS /usr/local/cuda ENV CUDA_HOME PATH_SUFFIXES lib lib64)
+hotloop_test(cuda_real_nvrtc_test real_nvrtc_test.c)
+add_dependencies(cuda_real_nvrtc_test fake_cuda)
 if(HOTLOOP_REAL_NVRTC AND NOT HOTLOOP_SANITIZE)
     set(real_nvrtc FAKE_NVRTC_REAL=${HOTLOOP_REAL_NVRTC})
+    set_property(TEST cuda_real_nvrtc_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} ${real_nvrtc})
 else()
+    set_tests_properties(cuda_real_nvrtc_test PROPERTIES DISABLED ON)
     add_test(NAME cases_real_nvrtc COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs NVRTC and a build without sanitizers")
     set_tests_properties(cases_real_nvrtc PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endif()

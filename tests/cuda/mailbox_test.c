@@ -77,7 +77,7 @@ static void exchange(void **state, traffic plan)
     for (int call = 1; call <= plan.calls; call++) {
         const int m = 1 + some_length(&random, plan.words_in - 1), n = some_length(&random, plan.words_out);
         const content kind = call % CONTENTS;
-        fill(x, m, kind, &random, call);
+        fill(x, m, kind, &random, HL_FIRST_COUNT + (uint64_t)call);
 
         /* A key of 0 sends the content back; the others make a blank of one side only. */
         const uint64_t keys[] = {0, 0, HL_BLANK, x[0] ^ HL_BLANK, next_random(&random)};

@@ -21,15 +21,6 @@ static void take_steps(stepper *model, int count)
         assert_ok(stepper_step(model, 1 + (int)(next_random(&model->random) % TYPICAL)));
 }
 
-static void wait_until_no_kernel_runs(const fake_cuda *fake)
-{
-    for (int calm = 0, tries = 0; calm < 20; tries++) {
-        assert_true(tries < 60000);
-        calm = fake->counts().running ? 0 : calm + 1;
-        sleep_us(1000);
-    }
-}
-
 /* The pauses fall on both sides of the lease's end, so that some requests meet a kernel that is leaving. */
 static void steps_survive_pauses_of_every_length(void **state)
 {

@@ -55,6 +55,15 @@ const fake_cuda *need_fake_driver(void)
     return fake;
 }
 
+void wait_until_no_kernel_runs(const fake_cuda *fake)
+{
+    for (int calm = 0, tries = 0; calm < 20; tries++) {
+        assert_true(tries < 60000);
+        calm = fake->counts().running ? 0 : calm + 1;
+        sleep_us(1000);
+    }
+}
+
 void need_gpu(void)
 {
     if (fake_cuda_find())

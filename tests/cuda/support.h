@@ -53,6 +53,7 @@ int check_driver_counts(void **state);
 
 /* Skips the test on a real driver. */
 const fake_cuda *need_fake_driver(void);
+void wait_until_no_kernel_runs(const fake_cuda *fake);
 
 /* Exits with ctest's status for a skipped test if the GPU routes do not apply, unless the driver is the fake. */
 void need_gpu(void);

@@ -28,6 +28,12 @@ __attribute__((constructor)) static void read_settings(void)
         .slowdown = setting("FAKE_CUDA_SLOWDOWN", 1),
         .trace = setting("FAKE_CUDA_TRACE", 0),
         .strict = setting("FAKE_CUDA_STRICT", 0),
+        .version = setting("FAKE_CUDA_VERSION", 13000),
+        .architecture = setting("FAKE_CUDA_ARCHITECTURE", 90),
+        .time_limit_ms = setting("FAKE_CUDA_TIME_LIMIT_MS", 0),
+        .time_slice_us = setting("FAKE_CUDA_TIME_SLICE_US", 0),
+        .launches_block = setting("CUDA_LAUNCH_BLOCKING", 0),
+        .has_one_queue = setting("CUDA_DEVICE_MAX_CONNECTIONS", 8) == 1,
     };
 }
 

@@ -7,24 +7,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CUDA_ERROR_TABLE(X)                                                                  \
-    X(CUDA_SUCCESS, 0, "no error")                                                           \
-    X(CUDA_ERROR_INVALID_VALUE, 1, "invalid argument")                                       \
-    X(CUDA_ERROR_OUT_OF_MEMORY, 2, "out of memory")                                          \
-    X(CUDA_ERROR_NOT_INITIALIZED, 3, "initialization error")                                 \
-    X(CUDA_ERROR_NO_DEVICE, 100, "no CUDA-capable device is detected")                       \
-    X(CUDA_ERROR_INVALID_DEVICE, 101, "invalid device ordinal")                              \
-    X(CUDA_ERROR_INVALID_IMAGE, 200, "device kernel image is invalid")                       \
-    X(CUDA_ERROR_INVALID_CONTEXT, 201, "invalid device context")                             \
-    X(CUDA_ERROR_INVALID_HANDLE, 400, "invalid resource handle")                             \
-    X(CUDA_ERROR_NOT_FOUND, 500, "named symbol not found")                                   \
-    X(CUDA_ERROR_NOT_READY, 600, "device not ready")                                         \
-    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, "an illegal memory access was encountered")           \
-    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, "the launch timed out and was terminated")             \
-    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, "an illegal instruction was encountered")         \
-    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, "misaligned address")                              \
-    X(CUDA_ERROR_LAUNCH_FAILED, 719, "unspecified launch failure")                           \
-    X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks in cooperative launch") \
+#define CUDA_ERROR_TABLE(X)                                                                                  \
+    X(CUDA_SUCCESS, 0, "no error")                                                                           \
+    X(CUDA_ERROR_INVALID_VALUE, 1, "invalid argument")                                                       \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2, "out of memory")                                                          \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3, "initialization error")                                                 \
+    X(CUDA_ERROR_NO_DEVICE, 100, "no CUDA-capable device is detected")                                       \
+    X(CUDA_ERROR_INVALID_DEVICE, 101, "invalid device ordinal")                                              \
+    X(CUDA_ERROR_INVALID_IMAGE, 200, "device kernel image is invalid")                                       \
+    X(CUDA_ERROR_INVALID_CONTEXT, 201, "invalid device context")                                             \
+    X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, "no kernel image is available for execution on the device")         \
+    X(CUDA_ERROR_INVALID_HANDLE, 400, "invalid resource handle")                                             \
+    X(CUDA_ERROR_NOT_FOUND, 500, "named symbol not found")                                                   \
+    X(CUDA_ERROR_NOT_READY, 600, "device not ready")                                                         \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, "an illegal memory access was encountered")                           \
+    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, "the launch timed out and was terminated")                             \
+    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, "an illegal instruction was encountered")                         \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, "misaligned address")                                              \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719, "unspecified launch failure")                                           \
+    X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks in cooperative launch")                 \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "operation not permitted when stream is capturing")        \
+    X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901, "operation failed due to a previous error during capture") \
     X(CUDA_ERROR_UNKNOWN, 999, "unknown error")
 
 #define CUDA_ERROR_ENUMERATOR(name, number, text) name = (number),
@@ -47,6 +50,7 @@ enum {
 
 typedef struct device_settings {
     long devices, multiprocessors, memory_mib, seed, delay_us, watchdog_s, slowdown, trace, strict;
+    long version, architecture, time_limit_ms, time_slice_us, launches_block, has_one_queue;
 } device_settings;
 
 extern device_settings settings;

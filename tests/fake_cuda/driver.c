@@ -1,4 +1,4 @@
-/* The driver's calls about the device and its context, and the controls for tests. */
+/* The driver's calls about the device, and the controls for tests. */
 #include "driver.h"
 
 #include <stdio.h>
@@ -11,8 +11,7 @@ fake_cuda_counts counts;
 object *objects;
 
 static bool initialised;
-static long primary_context; /* how often it is retained; its address is its handle */
-static _Thread_local int contexts_pushed;
+static _Thread_local long own_calls;
 
 static struct {
     char prefix[64];
@@ -42,6 +41,7 @@ static fake_cuda_counts get_counts(void)
     pthread_mutex_lock(&driver_lock);
     fake_cuda_counts now = counts;
     pthread_mutex_unlock(&driver_lock);
+    now.own_calls = own_calls;
     now.problems = problem_count;
     return now;
 }
@@ -79,17 +79,20 @@ CUresult call_begin(const char *name, call_needs needs)
 {
     pthread_mutex_lock(&driver_lock);
     counts.calls++;
+    own_calls++;
     if (settings.trace)
         fprintf(stderr, "fake CUDA: %.6f thread %d: %s\n", now_ns() * 1e-9, gettid(), name);
     if (needs >= NEEDS_INIT && !initialised)
         return problem(CUDA_ERROR_NOT_INITIALIZED, "%s before cuInit", name);
-    if (needs == NEEDS_CONTEXT && !contexts_pushed)
-        return problem(CUDA_ERROR_INVALID_CONTEXT, "%s with no current context", name);
+    if (needs >= NEEDS_CONTEXT && !in_primary_context())
+        return problem(CUDA_ERROR_INVALID_CONTEXT, "%s outside the primary context", name);
     if (injection.countdown && !strncmp(name, injection.prefix, strlen(injection.prefix)) && !--injection.countdown) {
         injection.hit = name;
         return strstr(name, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
     }
-    return needs == NEEDS_CONTEXT ? (CUresult)sticky_error : CUDA_SUCCESS;
+    if (needs == NEEDS_NO_CAPTURE && spoils_capture())
+        return problem(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "%s while a graph is being captured", name);
+    return needs >= NEEDS_CONTEXT ? (CUresult)sticky_error : CUDA_SUCCESS;
 }
 
 void call_end(const CUresult *unused)
@@ -150,7 +153,7 @@ EXPORT CUresult cuDeviceGetCount(int *count)
     return CUDA_SUCCESS;
 }
 
-static bool is_device(int device)
+bool is_device(int device)
 {
     return device >= 0 && device < settings.devices;
 }
@@ -172,7 +175,7 @@ EXPORT CUresult cuDeviceGetName(char *name, int bytes, int device)
 
 EXPORT CUresult cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    *version = (int)settings.version;
     return CUDA_SUCCESS;
 }
 
@@ -188,12 +191,12 @@ EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
         {10, WARP},
         {13, 1000000}, /* the clock, in kHz */
         {16, settings.multiprocessors},
-        {17, 0},          /* a display's time limit on kernels */
-        {18, device > 0}, /* integrated */
-        {19, 1},          /* mapped host memory */
-        {41, 1},          /* unified addressing */
-        {75, 9},          /* compute capability, major and minor */
-        {76, 0},
+        {17, settings.time_limit_ms > 0}, /* a display's time limit on kernels */
+        {18, device > 0},                 /* integrated */
+        {19, 1},                          /* mapped host memory */
+        {41, 1},                          /* unified addressing */
+        {75, settings.architecture / 10}, /* compute capability, major and minor */
+        {76, settings.architecture % 10},
         {81, MULTIPROCESSOR_SHARED},
         {95, 1}, /* cooperative launch */
         {97, MAX_SHARED},
@@ -205,31 +208,4 @@ EXPORT CUresult cuDeviceGetAttribute(int *value, int attribute, int device)
         }
     }
     return problem(CUDA_ERROR_INVALID_VALUE, "device attribute %d is not modelled", attribute);
-}
-
-EXPORT CUresult cuDevicePrimaryCtxRetain(void **context, int device)
-{
-    ENTER(NEEDS_INIT);
-    REQUIRE(is_device(device), CUDA_ERROR_INVALID_DEVICE);
-    primary_context++;
-    *context = &primary_context;
-    return CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuCtxPushCurrent_v2(void *context)
-{
-    ENTER(NEEDS_INIT);
-    REQUIRE(context == &primary_context && primary_context > 0, CUDA_ERROR_INVALID_CONTEXT);
-    contexts_pushed++;
-    return CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuCtxPopCurrent_v2(void **context)
-{
-    ENTER_TO_FREE(NEEDS_INIT);
-    REQUIRE(contexts_pushed > 0, CUDA_ERROR_INVALID_CONTEXT);
-    contexts_pushed--;
-    if (context)
-        *context = &primary_context;
-    return entered;
 }

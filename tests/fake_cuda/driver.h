@@ -13,7 +13,14 @@ extern pthread_mutex_t driver_lock;
 extern fake_cuda_counts counts;
 extern int frees_waiting;
 
-typedef enum call_needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } call_needs;
+/* Each includes those before it. */
+typedef enum call_needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT, NEEDS_NO_CAPTURE } call_needs;
+
+bool is_device(int device);
+bool in_primary_context(void);
+
+/* For a call that is unsafe during a capture. True if it is prohibited, and then the capture fails too. */
+bool spoils_capture(void);
 
 /* Takes the lock, and says whether the call may go ahead. */
 CUresult call_begin(const char *name, call_needs needs);
@@ -61,7 +68,7 @@ typedef struct work {
     stream *stream;
     uint64_t ticket;
     CUresult (*run)(struct work *work);
-    bool is_kernel;
+    bool is_kernel, has_started;
     unsigned room; /* what it occupies while it runs, in MULTIPROCESSOR_ROOM to a multiprocessor */
 } work;
 

@@ -6,11 +6,12 @@
 #include <stddef.h>
 
 typedef struct fake_cuda_counts {
-    long live;     /* allocations, streams, events and modules that have not been freed */
-    long calls;    /* to the driver, not counting those that name an error */
-    long launches; /* of kernels, so far */
-    long running;  /* kernels that are queued or have not ended */
-    long problems; /* misuses and kernel crashes, each described on stderr */
+    long live;      /* allocations, streams, events and modules that have not been freed */
+    long calls;     /* to the driver, not counting those that name an error */
+    long own_calls; /* those of the thread that asks */
+    long launches;  /* of kernels, so far */
+    long running;   /* kernels that are queued or have not ended */
+    long problems;  /* misuses and kernel crashes, each described on stderr */
 } fake_cuda_counts;
 
 typedef struct fake_cuda {

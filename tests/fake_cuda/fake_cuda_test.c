@@ -38,7 +38,7 @@ static int set_up(void **state)
     load_libraries();
     nvrtc_program program;
     OK(nvrtcCreateProgram(&program, "#include \"../test_kernels.cu\"", "test", 0, NULL, NULL));
-    OK(nvrtcCompileProgram(program, 0, NULL));
+    OK(nvrtcCompileProgram(program, 1, (const char *[]){"--gpu-architecture=sm_90"}));
     size_t bytes;
     OK(nvrtcGetCUBINSize(program, &bytes));
     char *image = test_malloc(bytes);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     SPIN_NS = 30 * 1000, /* a grid that only spins gives up the core after this long */
@@ -189,12 +190,25 @@ static void rest_if_idle(gpu_grid *grid, const gpu_block *blocks, idleness *idle
     idle->last_nap = now_ns();
 }
 
+/* Another process has every second slice, and a display may end a kernel that runs for long. */
+static void share_device(gpu_grid *grid, uint64_t launched)
+{
+    if (!settings.time_slice_us && !settings.time_limit_ms)
+        return;
+    const uint64_t now = now_ns(), slice = (uint64_t)settings.time_slice_us * 1000;
+    if (slice && now / slice % 2)
+        usleep((slice - now % slice) / 1000);
+    if (settings.time_limit_ms && now - launched > (uint64_t)settings.time_limit_ms * 1000000)
+        grid->error = CUDA_ERROR_LAUNCH_TIMEOUT;
+}
+
 static void run_blocks(gpu_grid *grid, gpu_block *blocks)
 {
     const grid_launch *launch = grid->launch;
     const unsigned total = volume(launch->grid_size), first = random_below(&grid->random, total);
     unsigned started = 0, finished = 0;
     idleness idle = {0};
+    const uint64_t launched = now_ns();
     while (finished < total && !grid->error && !sticky_error) {
         gpu_block *block = &blocks[random_below(&grid->random, launch->resident_blocks)];
         if (!block->live && started < total)
@@ -205,6 +219,7 @@ static void run_blocks(gpu_grid *grid, gpu_block *blocks)
         finished += !block->live;
         if (!grid->error)
             rest_if_idle(grid, blocks, &idle);
+        share_device(grid, launched);
     }
 }
 

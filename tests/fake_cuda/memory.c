@@ -85,7 +85,7 @@ static CUresult release(object_kind kind, const char *start, CUresult entered)
 
 EXPORT CUresult cuMemAlloc_v2(char **start, size_t bytes)
 {
-    ENTER(NEEDS_CONTEXT);
+    ENTER(NEEDS_NO_CAPTURE);
     REQUIRE(bytes > 0, CUDA_ERROR_INVALID_VALUE);
     const allocation *memory = allocate(DEVICE_MEMORY, bytes);
     if (!memory)
@@ -96,7 +96,7 @@ EXPORT CUresult cuMemAlloc_v2(char **start, size_t bytes)
 
 EXPORT CUresult cuMemHostAlloc(char **start, size_t bytes, unsigned flags)
 {
-    ENTER(NEEDS_CONTEXT);
+    ENTER(NEEDS_NO_CAPTURE);
     REQUIRE(bytes > 0 && flags < 8, CUDA_ERROR_INVALID_VALUE);
     allocation *memory = allocate(HOST_MEMORY, bytes);
     if (!memory)
@@ -106,15 +106,23 @@ EXPORT CUresult cuMemHostAlloc(char **start, size_t bytes, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+EXPORT CUresult cuMemGetInfo_v2(size_t *unused, size_t *total)
+{
+    ENTER(NEEDS_CONTEXT);
+    *total = (size_t)settings.memory_mib << 20;
+    *unused = *total - bytes_in_use;
+    return CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuMemFree_v2(char *start)
 {
-    ENTER_TO_FREE(NEEDS_CONTEXT);
+    ENTER_TO_FREE(NEEDS_NO_CAPTURE);
     return start ? release(DEVICE_MEMORY, start, entered) : entered;
 }
 
 EXPORT CUresult cuMemFreeHost(char *start)
 {
-    ENTER_TO_FREE(NEEDS_CONTEXT);
+    ENTER_TO_FREE(NEEDS_NO_CAPTURE);
     return start ? release(HOST_MEMORY, start, entered) : entered;
 }
 

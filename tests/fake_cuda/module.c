@@ -39,6 +39,9 @@ EXPORT CUresult cuModuleLoadData(module **loaded, const fake_image *image)
 {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(image && !strcmp(image->magic, FAKE_IMAGE_MAGIC), CUDA_ERROR_INVALID_IMAGE);
+    REQUIRE(image->toolkit <= settings.version / 1000, CUDA_ERROR_INVALID_IMAGE);
+    REQUIRE(image->is_ptx ? image->architecture <= settings.architecture : image->architecture == settings.architecture,
+            CUDA_ERROR_NO_BINARY_FOR_GPU);
     stream_wait(NULL);
     const int file = memfd_create("cubin", MFD_CLOEXEC);
     void *library = load_library(file, image);
@@ -198,6 +201,8 @@ static CUresult launch(function *entry, fake_dim grid, fake_dim block, unsigned 
     };
     copy_params(entry->kernel, params, job);
     stream_add(queue, &job->work);
+    if (settings.launches_block)
+        stream_wait(queue);
     return CUDA_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 /* The fake NVRTC. It compiles CUDA text for the host, with device/builtins.h before it; a header of the program's that
  * has a namesake in device/ is replaced by that. */
 #include "device/abi.h"
+#include "ptx.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -18,14 +19,14 @@
 #define TEXT(number) #number
 #define TEXT_OF(macro) TEXT(macro)
 
-enum { SUCCESS = 0, OUT_OF_MEMORY = 1, INVALID_INPUT = 3, INVALID_PROGRAM = 4, COMPILATION = 6 };
+enum { SUCCESS = 0, OUT_OF_MEMORY = 1, INVALID_INPUT = 3, INVALID_PROGRAM = 4, INVALID_OPTION = 5, COMPILATION = 6 };
 enum { MAX_HEADERS = 32, MAX_OPTIONS = 64, PATH_BYTES = 1024 };
 
 typedef struct program {
     char *text, *name, *headers[MAX_HEADERS], *header_names[MAX_HEADERS];
     int header_count;
     char *log;
-    fake_image *image;
+    fake_image label, *image;
 } program;
 
 static const char *real_nvrtc_path(void)
@@ -37,9 +38,43 @@ static const char *real_nvrtc_path(void)
 /* The minor number keeps cached code apart from real code, and from that of other builds of this library. */
 EXPORT int nvrtcVersion(int *major, int *minor)
 {
-    *major = 13;
+    *major = FAKE_MAJOR;
     *minor = 1000 + FAKE_BUILD_HASH * 2 + (real_nvrtc_path() != NULL);
     return SUCCESS;
+}
+
+#if FAKE_MAJOR == 12
+static const int architectures[] = {70, 75, 80, 86, 89, 90};
+#else
+static const int architectures[] = {75, 80, 86, 89, 90, 100, 120};
+#endif
+
+EXPORT int nvrtcGetNumSupportedArchs(int *count)
+{
+    *count = sizeof architectures / sizeof *architectures;
+    return SUCCESS;
+}
+
+EXPORT int nvrtcGetSupportedArchs(int *all)
+{
+    memcpy(all, architectures, sizeof architectures);
+    return SUCCESS;
+}
+
+/* False if the options name an architecture that this version does not know. */
+static bool read_target(int option_count, const char *const *options, fake_image *label)
+{
+    static const char option[] = "--gpu-architecture=";
+    *label = (fake_image){FAKE_IMAGE_MAGIC, .toolkit = FAKE_MAJOR, .architecture = architectures[0], .is_ptx = true};
+    for (int i = 0; i < option_count; i++)
+        if (!strncmp(options[i], option, strlen(option))) {
+            label->is_ptx = strstr(options[i], "=compute_") != NULL;
+            label->architecture = (int)strtol(strchr(options[i], '_') + 1, NULL, 10);
+        }
+    for (size_t i = 0; i < sizeof architectures / sizeof *architectures; i++)
+        if (architectures[i] == label->architecture)
+            return true;
+    return false;
 }
 
 EXPORT int nvrtcDestroyProgram(program **handle)
@@ -155,11 +190,11 @@ static bool compile_in(const char *folder, program *source, int option_count, co
         if (access(path_in(FAKE_DEVICE_DIR, source->header_names[i], path), F_OK) != 0)
             written = write_file(folder, source->header_names[i], source->headers[i], "");
     }
-    size_t bytes;
     if (written && run_compiler(folder, option_count, options))
-        source->image = read_file(folder, "program.so", sizeof(fake_image), &bytes);
+        source->image = read_file(folder, "program.so", sizeof(fake_image), &source->label.bytes);
     if (source->image)
-        *source->image = (fake_image){FAKE_IMAGE_MAGIC, bytes};
+        *source->image = source->label;
+    size_t bytes;
     source->log = read_file(folder, "log", 0, &bytes);
     return source->image;
 }
@@ -168,6 +203,22 @@ static bool compile_in(const char *folder, program *source, int option_count, co
 EXPORT int nvrtcCompileProgram(program *source, int option_count, const char *const *options);
 EXPORT int nvrtcGetProgramLogSize(program *source, size_t *bytes);
 EXPORT int nvrtcGetProgramLog(program *source, char *log);
+EXPORT int nvrtcGetPTXSize(program *source, size_t *bytes);
+EXPORT int nvrtcGetPTX(program *source, char *ptx);
+
+static int check_real_ptx(void *library, program *real, program *source)
+{
+    size_t bytes;
+    char *ptx = REAL(nvrtcGetPTXSize)(real, &bytes) == SUCCESS ? malloc(bytes) : NULL;
+    if (!ptx)
+        return OUT_OF_MEMORY;
+    const int result = REAL(nvrtcGetPTX)(real, ptx);
+    const char *load = result == SUCCESS ? ptx_find_stale_load(ptx) : NULL;
+    if (load && asprintf(&source->log, "a non-coherent load of data that can change: %s", load) < 0)
+        source->log = NULL;
+    free(ptx);
+    return load ? COMPILATION : result;
+}
 
 static int compile_with_real_nvrtc(program *source, int option_count, const char *const *options)
 {
@@ -185,6 +236,8 @@ static int compile_with_real_nvrtc(program *source, int option_count, const char
     size_t bytes;
     if (result != SUCCESS && REAL(nvrtcGetProgramLogSize)(real, &bytes) == SUCCESS && (source->log = calloc(1, bytes)))
         REAL(nvrtcGetProgramLog)(real, source->log);
+    if (result == SUCCESS)
+        result = check_real_ptx(library, real, source);
     REAL(nvrtcDestroyProgram)(&real);
     return result;
 }
@@ -199,6 +252,8 @@ EXPORT int nvrtcCompileProgram(program *source, int option_count, const char *co
 {
     if (source->log || source->image || option_count > MAX_OPTIONS)
         return INVALID_INPUT;
+    if (!read_target(option_count, options, &source->label))
+        return INVALID_OPTION;
     const char *keep = getenv("FAKE_NVRTC_KEEP"), *temporary = getenv("TMPDIR");
     char folder[PATH_BYTES];
     path_in(keep ? keep : temporary ? temporary : "/tmp", "fake-nvrtc-XXXXXX", folder);
@@ -229,15 +284,35 @@ EXPORT int nvrtcGetProgramLog(program *source, char *log)
     return SUCCESS;
 }
 
+/* The same image stands for both kinds of code, but is handed over only as the kind that was asked for. */
+static size_t hand_over(const program *source, bool as_ptx, char *to)
+{
+    const size_t bytes = source->image && source->label.is_ptx == as_ptx ? sizeof(fake_image) + source->label.bytes : 0;
+    if (to && bytes)
+        memcpy(to, source->image, bytes);
+    return bytes;
+}
+
 EXPORT int nvrtcGetCUBINSize(program *source, size_t *bytes)
 {
-    *bytes = source->image ? sizeof *source->image + source->image->bytes : 0;
+    *bytes = hand_over(source, false, NULL);
     return SUCCESS;
 }
 
 EXPORT int nvrtcGetCUBIN(program *source, char *cubin)
 {
-    if (source->image)
-        memcpy(cubin, source->image, sizeof *source->image + source->image->bytes);
+    hand_over(source, false, cubin);
+    return SUCCESS;
+}
+
+EXPORT int nvrtcGetPTXSize(program *source, size_t *bytes)
+{
+    *bytes = hand_over(source, true, NULL);
+    return SUCCESS;
+}
+
+EXPORT int nvrtcGetPTX(program *source, char *ptx)
+{
+    hand_over(source, true, ptx);
     return SUCCESS;
 }

@@ -44,8 +44,19 @@ void stream_wait(const stream *queue)
         pthread_cond_wait(&changed, &driver_lock);
 }
 
+static bool may_start(const work *item)
+{
+    for (const work *earlier = pending; settings.has_one_queue && earlier != item; earlier = earlier->next)
+        if (!earlier->has_started)
+            return false;
+    return room_taken + item->room <= settings.multiprocessors * MULTIPROCESSOR_ROOM;
+}
+
 static void run_work(work *item)
 {
+    item->has_started = true;
+    if (settings.has_one_queue)
+        pthread_cond_broadcast(&changed);
     room_taken += item->room;
     pthread_mutex_unlock(&driver_lock);
     uint64_t random = settings.seed + item->ticket * 0x9e3779b97f4a7c15ull;
@@ -71,7 +82,7 @@ static void *serve(void *argument)
     stream *queue = argument;
     pthread_mutex_lock(&driver_lock);
     for (work *item; (item = oldest_work(queue)) || !queue->closing;) {
-        if (item && room_taken + item->room <= settings.multiprocessors * MULTIPROCESSOR_ROOM)
+        if (item && may_start(item))
             run_work(item);
         else
             pthread_cond_wait(&changed, &driver_lock);
@@ -109,7 +120,7 @@ EXPORT CUresult cuStreamDestroy_v2(stream *queue)
 
 EXPORT CUresult cuStreamQuery(stream *queue)
 {
-    ENTER(NEEDS_CONTEXT);
+    ENTER(NEEDS_NO_CAPTURE);
     REQUIRE(object_is(queue, STREAM), CUDA_ERROR_INVALID_HANDLE);
     /* Nothing promises that a real driver answers while another thread is freeing memory. */
     if (frees_waiting)
@@ -120,7 +131,7 @@ EXPORT CUresult cuStreamQuery(stream *queue)
 /* Even one that fails waits: a real one only fails once the stream's work has been abandoned. */
 EXPORT CUresult cuStreamSynchronize(stream *queue)
 {
-    ENTER_TO_FREE(NEEDS_CONTEXT);
+    ENTER_TO_FREE(NEEDS_NO_CAPTURE);
     REQUIRE(object_is(queue, STREAM), CUDA_ERROR_INVALID_HANDLE);
     stream_wait(queue);
     return entered ? entered : (CUresult)sticky_error;

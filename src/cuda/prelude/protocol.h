@@ -16,6 +16,9 @@
 #define HL_BLANK 0xfffb5a3cfffb5a3cULL
 #define HL_TURNS 3
 
+/* Calls and relays count on from here, so that every handle soon passes 32 bits. A multiple of HL_TURNS and of 16. */
+#define HL_FIRST_COUNT 0xffffffc0u
+
 /* A message longer than `limit` sends only its first piece eagerly, because blanking costs as much as copying. */
 #define HL_EAGER_PART(bytes, limit, piece) ((bytes) <= (limit) ? (bytes) : (piece))
 
@@ -58,9 +61,10 @@ typedef struct hl_control {
     hl_line arrivals[2]; /* at even and odd barriers */
     hl_line fault;
     hl_line announced;
-    hl_line noticed;       /* 1 + the latest parcel that a block has opened */
-    hl_line failed_chunks; /* the end of the last leg of chunks in which a check failed */
-    unsigned long long served, ended, turn_at, relayed, seen[2], parity, padding[9];
+    hl_line noticed;                    /* 1 + the latest parcel that a block has opened */
+    hl_line failed_chunks;              /* the end of the last leg of chunks in which a check failed */
+    unsigned long long served, relayed; /* since HL_FIRST_COUNT */
+    unsigned long long ended, turn_at, seen[2], parity, padding[9];
 } hl_control;
 
 /* The kernel's parameter begins with this, and goes on with the address of each bound array. */

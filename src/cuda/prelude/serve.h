@@ -7,7 +7,8 @@ HL_KERNEL void hl_main(const hl_launch launch)
         return;
     hl_barrier_resume(hl_self);
     const hl_word ended = HL_CONTROL->ended;
-    hl_term term = {HL_CONTROL->served + 1, (hl_word32)HL_CONTROL->turn_at, (hl_word32)HL_CONTROL->relayed};
+    hl_term term = {HL_FIRST_COUNT + HL_CONTROL->served + 1, (hl_word32)HL_CONTROL->turn_at,
+                    HL_FIRST_COUNT + (hl_word32)HL_CONTROL->relayed};
     term.looks = hl_nanoseconds();
     term.ends = term.looks + launch.lease_ns;
     hl_read_stop(hl_self, &term);
@@ -45,9 +46,9 @@ HL_KERNEL void hl_main(const hl_launch launch)
     if (HL_LEADER) {
         HL_BLOCK_STATE->ticket = HL_DISMISSED;
         hl_barrier_save(hl_self);
-        HL_CONTROL->served = term.call - 1;
+        HL_CONTROL->served = term.call - 1 - HL_FIRST_COUNT;
         HL_CONTROL->turn_at = term.turn_at;
-        HL_CONTROL->relayed = term.relayed;
+        HL_CONTROL->relayed = term.relayed - HL_FIRST_COUNT;
         HL_CONTROL->ended = ended + 1;
         hl_host_store(&HL_SIGNALS->phase.word, 2 * ended + 2);
     }

@@ -7,6 +7,7 @@
 typedef struct fake_image {
     char magic[8];
     unsigned long bytes;
+    int toolkit, architecture, is_ptx;
 } fake_image;
 
 typedef struct fake_dim {
