@@ -17,7 +17,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety lint clean
 
 all:
 	@scripts/install-packages build
@@ -50,6 +50,11 @@ bench-choice: benchmarks
 
 bench-speedup: benchmarks
 	"$$(scripts/find-python)" bench/speedup.py --build $(BUILD) --json $(BUILD)/speedup.json $(ROWS)
+
+bench-safety: benchmarks
+	"$$(scripts/find-python)" bench/soak.py --build $(BUILD) --json $(BUILD)/soak.json
+	"$$(scripts/find-python)" bench/neighbours.py --build $(BUILD) --json $(BUILD)/neighbours.json
+	bench/sanitize $(BUILD)/hotloop
 
 bench-opencl:
 	@scripts/install-packages opencl

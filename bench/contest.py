@@ -41,14 +41,18 @@ class Result:
 Results = dict[str, Result | str]
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_paths(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="where the `benchmarks` target was built")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure here too")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser)
     parser.add_argument("--seconds", type=float, default=0.24, help="time for each method, over all rounds")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--quick", action="store_true", help="one round, and a third of the time")
     parser.add_argument("--no-rivals", action="store_true", help="time Hotloop alone")
     parser.add_argument("--patience", type=int, default=60, help="seconds before a method counts as hung")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure here too")
 
 
 def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed:
@@ -168,16 +172,20 @@ class Referee:
         return results
 
     def finish(self, report: object) -> int:
-        """Writes the JSON, lists the failures, and gives the exit status."""
         for worker in self.workers.values():
             worker.shutdown()
         self.folder.cleanup()
-        if self.options.json:
-            text = json.dumps({"cores": CORES, "results": report, "failures": self.failures}, default=vars, indent=1)
-            self.options.json.write_text(text + "\n")
-        for failure in dict.fromkeys(self.failures):
-            print(f"FAILED {failure}", file=sys.stderr)
-        return int(bool(self.failures))
+        return conclude(report, self.failures, self.options.json)
+
+
+def conclude(report: object, failures: list[str], json_file: Path | None) -> int:
+    """Writes the JSON, lists the failures, and gives the exit status."""
+    if json_file:
+        text = json.dumps({"cores": CORES, "results": report, "failures": failures}, default=vars, indent=1)
+        json_file.write_text(text + "\n")
+    for failure in dict.fromkeys(failures):
+        print(f"FAILED {failure}", file=sys.stderr)
+    return int(bool(failures))
 
 
 def fastest(results: Results, *names: str) -> Result | None:
@@ -196,6 +204,8 @@ def ratio(over: Result | None, under: Result | None) -> float | None:
 def number(value: float | None) -> str:
     if value is None:
         return "-"
+    if isinstance(value, int):
+        return str(value)
     return f"{value:.{0 if abs(value) >= 100 else 1 if abs(value) >= 20 else 2 if abs(value) >= 0.1 else 3}f}"
 
 

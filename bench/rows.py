@@ -35,6 +35,11 @@ class Row:
     rounds: int | None = None  # in place of --rounds
 
 
+def print_figures(figures: Mapping[str, list[Figure]]) -> None:
+    cells = [[name, *figure.cells()] for name, row in figures.items() for figure in row]
+    print_table([["row", "figure", "measured", "target", ""], *cells], "<<>><")
+
+
 def run_rows(description: str | None, makers: Mapping[str, Callable[[Referee, Path], Row]]) -> int:
     """The whole command. A maker is given the folder of examples. The part of a name before "-" picks a group."""
     parser = argparse.ArgumentParser(description=description)
@@ -52,12 +57,11 @@ def run_rows(description: str | None, makers: Mapping[str, Callable[[Referee, Pa
     rows = {name: make(referee, examples) for name, make in makers.items() if {name, name.partition("-")[0]} & wanted}
     referee.prepare([method for row in rows.values() for method in row.methods])
 
-    report, table = {}, [["row", "figure", "measured", "target", ""]]
+    report, figures = {}, {}
     for name, row in rows.items():
         pace = replace(row.pace, seconds=row.pace.seconds * referee.seconds)
         results = referee.contest(name, row.methods, pace, row.rounds) if row.methods else {}
-        figures = row.figures(results)
-        report[name] = {"methods": results, "figures": figures}
-        table += [[name, *figure.cells()] for figure in figures]
-    print_table(table, "<<>><")
+        figures[name] = row.figures(results)
+        report[name] = {"methods": results, "figures": figures[name]}
+    print_figures(figures)
     return referee.finish(report)

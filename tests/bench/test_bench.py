@@ -1,13 +1,17 @@
 """The benchmarks run, and refuse to time a wrong answer. Nothing here depends on how fast anything is."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "bench"))
+import tenant  # noqa: E402
 
 RUNNING_TOTAL = """// call: total -> f64
 // args: n:i32=100 gain:f32=0.5 sum:f64[100] x:i16[100]
@@ -36,10 +40,11 @@ void copy(const float x[8], float y[8])
 """
 
 
-def run(script, *words):
+def run(script, *words, seconds=0.01, environment=None):
+    words = [*words, "--seconds", str(seconds)] if seconds else words
     with tempfile.NamedTemporaryFile("r") as report:
         command = [sys.executable, ROOT / "bench" / script, *words, "--build", BUILD, "--json", report.name]
-        done = subprocess.run([*command, "--seconds", "0.01"], cwd=ROOT, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, check=False)
         return done, json.loads(report.read() or "null")
 
 
@@ -50,6 +55,46 @@ def compare(source, routes=""):
         done, report = run("compare.py", path, "--routes", routes)
     assert report, done.stderr
     return done, report["results"]["case"]["methods"]
+
+
+def measured(report, row):
+    return {figure["what"]: figure["measured"] for figure in report["results"][row]}
+
+
+class Safety(unittest.TestCase):
+    def on_fake_gpu(self):
+        folder = Path(BUILD) / "fake_cuda"
+        if not folder.exists():
+            self.skipTest("there is no fake GPU")
+        return os.environ | {"LD_LIBRARY_PATH": str(folder)}
+
+    def test_soak_finds_nothing_wrong(self):
+        words = ["--calls", "300", "--handles", "3", "--kinds", "small", "relayed"]
+        done, report = run("soak.py", *words, seconds=300, environment=self.on_fake_gpu())
+        self.assertEqual(done.returncode, 0, done.stderr)
+        for route in ("resident", "threads"):
+            figures = measured(report, route)
+            self.assertGreaterEqual(figures["calls"], 300)
+            self.assertGreater(figures["rebindings"], 0)
+
+    def test_soak_notices_wrong_replies_and_steps(self):
+        source = (ROOT / "bench/kernels/safety/step.c").read_text()
+        for right, wrong, count in [
+            ("x[i] ^", "x[i] ^ (i == 9) ^", "wrong"),
+            ("++steps[0]", "(steps[0] += 2)", "missteps"),
+        ]:
+            with tempfile.NamedTemporaryFile("w", suffix=".c") as file, mock.patch("tenant.KERNEL", Path(file.name)):
+                Path(file.name).write_text(source.replace(right, wrong))
+                handle = tenant.Tenant(Path(BUILD), "threads", tenant.Habits(*tenant.KINDS["small"]))
+                handle.call(20)
+                counts = handle.finish(1)
+            self.assertEqual([name for name in ("wrong", "missteps", "lost") if counts[name]], [count])
+            self.assertTrue(handle.failure)
+
+    def test_neighbours_are_timed(self):
+        done, report = run("neighbours.py", "driver", seconds=None, environment=self.on_fake_gpu())
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual([len(measured(report, row)) for row in ("driver", "idle")], [4, 2])
 
 
 class Benchmarks(unittest.TestCase):

@@ -4,6 +4,7 @@
 import argparse
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -40,7 +41,17 @@ def try_route(case, want, words, route, options):
         wrong = case.difference(want, case.by_cc("-O3 -march=native -fopenmp"))
         return ("failed", wrong) if wrong else ("passed", "")
     with tempfile.TemporaryDirectory() as out:
-        command = [options.hotloop, "run", *words, "--route", route, "--out", out, "--json"]
+        command = [
+            *shlex.split(options.under),
+            options.hotloop,
+            "run",
+            *words,
+            "--route",
+            route,
+            "--out",
+            out,
+            "--json",
+        ]
         try:
             done = subprocess.run(
                 command, capture_output=True, text=True, errors="replace", timeout=options.timeout, check=False
@@ -48,7 +59,7 @@ def try_route(case, want, words, route, options):
         except subprocess.TimeoutExpired:
             return "failed", f"no answer in {options.timeout} s"
         got = case.inputs | {path.stem: np.load(path) for path in Path(out).glob("*.npy")}
-    message = done.stderr.strip()[:600]
+    message = done.stderr.strip()[:1500]
     if done.returncode == DOES_NOT_APPLY and message and case.expect == "cpu" and route not in CPU_ROUTES:
         return "skipped", message
     if options.fail_on and re.search(options.fail_on, done.stderr):
@@ -90,6 +101,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", type=Path, help="case files, or folders of them")
     parser.add_argument("--hotloop", default="build/hotloop", help="the command to test")
+    parser.add_argument("--under", default="", metavar="WORDS", help="a checker to run the command under")
     parser.add_argument("--routes", default="serial,threads,auto", help="'openmp' checks the cases themselves with cc")
     parser.add_argument("-j", "--jobs", type=int, default=1, help="`args` lines to try at once")
     parser.add_argument("--max-elements", type=float, default=float("inf"), help="skip `args` lines with more elements")
