@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double POOR_FIT = 0.1;
 
@@ -34,7 +35,12 @@ static const char *percent(double fraction)
 
 static const char *interval(estimate value, const char *(*spell)(double))
 {
-    return value.high ? text_format("%s to %s", spell(value.low), spell(value.high)) : "-";
+    if (!value.high)
+        return "-";
+    const char *low = spell(value.low), *high = spell(value.high);
+    if (strcmp(low, high) != 0)
+        return text_format("%s to %s", low, high);
+    return text_format("under %s wide", percent(floor(1000 * (value.high / value.low - 1) + 1) / 1000));
 }
 
 const char *size_text(double size)
