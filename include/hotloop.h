@@ -32,7 +32,8 @@ extern "C" {
     X(HL_ERROR_BUSY, "the handle is in another call")                 \
     X(HL_ERROR_MEMORY, "out of memory")                               \
     X(HL_ERROR_SYSTEM, "the operating system or the compiler failed") \
-    X(HL_ERROR_DEVICE, "the GPU or its driver failed")
+    X(HL_ERROR_DEVICE, "the GPU or its driver failed")                \
+    X(HL_ERROR_DEADLINE, "the call ran past its deadline")
 
 #define HL_STATUS_ENUMERATOR(name, text) name,
 typedef enum hl_status { HL_STATUS_TABLE(HL_STATUS_ENUMERATOR) } hl_status;
@@ -157,6 +158,7 @@ typedef struct hl_options {
     bool remeasure;                  /* `auto` replaces the plan that it has cached */
     const char *device;              /* a number from hl_route_devices, such as "1", or part of a name in any case */
     hl_baseline baseline;            /* run the file as an optimising cc compiles it, to time against */
+    double deadline_seconds;         /* the longest that any one call may take */
 } hl_options;
 
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
