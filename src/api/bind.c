@@ -78,8 +78,11 @@ static hl_status install(hl_kernel *kernel, int slot, const hl_shape *shape, hl_
     find_extremes(kernel, slot, binding);
     kernel->changes = HL_MOVED | HL_RESIZED;
     kernel->given[slot].bytes = kernel->values[slot].bytes = binding ? binding->bytes : 0;
-    if (binding)
-        return hl_state_replace(kernel, slot, binding);
+    operand->is_lost = false;
+    if (binding) {
+        hl_state_replace(kernel, slot, binding);
+        return HL_OK;
+    }
     hl_binding_release(operand->binding);
     operand->binding = NULL;
     operand->is_state = false;

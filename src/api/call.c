@@ -4,6 +4,7 @@
 #include "api/layout.h"
 #include "api/number.h"
 #include "api/prepare.h"
+#include "api/recover.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -138,11 +139,17 @@ static inline hl_status deliver(const hl_kernel *kernel, void *result)
     return HL_OK;
 }
 
+/* `status` is the route's. */
+static inline hl_status or_recover(hl_kernel *kernel, hl_status status)
+{
+    return status == HL_OK ? HL_OK : hl_recover_call(kernel, status);
+}
+
 static inline hl_status run(hl_kernel *kernel, void *result)
 {
     HL_TRY(settle(kernel));
     const hl_runner *runner = &kernel->active->runner;
-    HL_TRY(runner->row->call(runner->instance, kernel->values));
+    HL_TRY(or_recover(kernel, runner->row->call(runner->instance, kernel->values)));
     return deliver(kernel, result);
 }
 
@@ -177,9 +184,11 @@ static hl_status submit(hl_kernel *kernel, const hl_arg *args, size_t count)
     HL_TRY(take_arguments(kernel, args, count));
     HL_TRY(settle(kernel));
     const hl_runner *runner = &kernel->active->runner;
+    kernel->outcome = or_recover(
+        kernel, (runner->row->submit ? runner->row->submit : runner->row->call)(runner->instance, kernel->values));
+    /* Recovering changes the runner. */
     if (runner->row->submit)
-        return runner->row->submit(runner->instance, kernel->values);
-    kernel->outcome = runner->row->call(runner->instance, kernel->values);
+        return kernel->outcome;
     if (kernel->outcome != HL_OK)
         snprintf(kernel->failure, sizeof kernel->failure, "%s", hl_last_error());
     return HL_OK;
@@ -196,9 +205,10 @@ hl_status hl_kernel_submit(hl_kernel *kernel, const hl_arg *args, size_t count)
 
 static hl_status finish(hl_kernel *kernel, void *result)
 {
+    hl_kernel_notice_fork(kernel);
     const hl_runner *runner = &kernel->active->runner;
     if (runner->row->submit)
-        HL_TRY(runner->row->wait(runner->instance));
+        HL_TRY(or_recover(kernel, runner->row->wait(runner->instance)));
     else if (kernel->outcome != HL_OK)
         return hl_fail(kernel->outcome, "%s", kernel->failure);
     return deliver(kernel, result);

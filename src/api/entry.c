@@ -90,8 +90,8 @@ hl_status hl_kernel_entry(hl_kernel *kernel, hl_entry *entry)
     if (kernel->former_route == HL_ROUTE_AUTO)
         return hl_kernel_leave(kernel, hl_fail(HL_ERROR_USAGE, "%s has no typed entry until it is prepared",
                                                kernel->source->function.name));
-    pthread_mutex_lock(&kernel->source->lock);
+    hl_lock(&kernel->source->lock);
     const hl_status status = find_entry(kernel, entry);
-    pthread_mutex_unlock(&kernel->source->lock);
+    hl_unlock(&kernel->source->lock);
     return hl_kernel_leave(kernel, status);
 }

@@ -48,8 +48,10 @@ void hl_kernel_list_slots(hl_kernel *kernel)
 
 void hl_kernel_close(hl_kernel *kernel)
 {
-    if (!kernel)
+    /* A thread that a forked child does not have may have left it half changed. */
+    if (!kernel || (kernel->activity == HL_IN_CALL && kernel->generation != hl_generation))
         return;
+    hl_kernel_notice_fork(kernel);
     if (kernel->activity == HL_SUBMITTED)
         hl_kernel_wait(kernel, NULL);
     hl_variants_free(kernel);
@@ -58,6 +60,7 @@ void hl_kernel_close(hl_kernel *kernel)
         free(kernel->operands[slot].element);
     }
     hl_reports_clear(kernel);
+    hl_report_set(&kernel->loss, NULL);
     free(kernel->operands);
     free(kernel->given);
     free(kernel->assumptions);
@@ -154,6 +157,7 @@ static hl_status create(hl_source *source, const hl_kernel *original, hl_kernel 
         return HL_ERROR_MEMORY;
     }
     made->source = source;
+    made->generation = hl_generation;
     made->params = source->unit->params;
     made->param_count = source->param_count;
     made->changes = HL_MOVED | HL_RESIZED;

@@ -6,12 +6,14 @@
 
 #include "api/array.h"
 #include "api/source.h"
+#include "base/fork.h"
 #include "route/route.h"
 
 typedef struct hl_operand {
     hl_shape shape;
     bool bound;
     bool is_state;       /* bound, and written by some variant */
+    bool is_lost;        /* state whose latest contents could not be fetched before their device was let go */
     hl_binding *binding; /* bound memory, unless it is NULL */
     void *element;       /* an unbound struct or complex number, or the result */
 
@@ -34,6 +36,7 @@ enum { HL_MOVED = 1, HL_RESIZED = 2 };
 struct hl_kernel {
     _Atomic hl_activity activity;
     unsigned changes;
+    int generation; /* of the process that last used it */
     hl_source *source;
     const hl_unit_param *params;
     int param_count;
@@ -64,10 +67,21 @@ struct hl_kernel {
     const char *set_aside; /* these two as in hl_plan */
     bool cached;
 
+    const char *loss; /* why some state is lost */
+
     /* A submitted call that is already over. */
     hl_status outcome;
     char failure[2048];
 };
+
+/* In a forked child: makes every route off the CPU fail, without a word to its driver. */
+__attribute__((cold)) void hl_kernel_disown_devices(hl_kernel *kernel);
+
+static inline void hl_kernel_notice_fork(hl_kernel *kernel)
+{
+    if (kernel->generation != hl_generation)
+        hl_kernel_disown_devices(kernel);
+}
 
 /* One call at a time. */
 static inline hl_status hl_kernel_enter(hl_kernel *kernel)
@@ -77,8 +91,10 @@ static inline hl_status hl_kernel_enter(hl_kernel *kernel)
         return hl_fail(HL_ERROR_USAGE, "the kernel is NULL");
     /* Acquire: pairs with hl_kernel_leave(), since the last call may have been on another thread. */
     if (atomic_compare_exchange_strong_explicit(&kernel->activity, &idle, HL_IN_CALL, memory_order_acquire,
-                                                memory_order_relaxed))
+                                                memory_order_relaxed)) {
+        hl_kernel_notice_fork(kernel);
         return HL_OK;
+    }
     return hl_fail(HL_ERROR_BUSY, "%s is %s", kernel->source->function.name,
                    idle == HL_SUBMITTED ? "submitted, and has not been waited for" : "in another call");
 }

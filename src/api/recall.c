@@ -54,6 +54,7 @@ static void run_errand(void *context)
                 options->no_fma, options->staging_bytes, options->no_resident, options->p99, kernel->hints.rate_hz,
                 kernel->hints.seconds);
     hl_text_add(&e->heap, &text, "device %s\n", options->device ? options->device : "");
+    hl_text_add(&e->heap, &text, "deadline %a\n", options->deadline_seconds);
     /* These say which compilers and drivers are found, and how much of the GPU they get. */
     static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING",
                                             "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"};

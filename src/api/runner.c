@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static hl_status start_program(const hl_kernel *kernel, const hl_variant *variant, const hl_value *sizes,
                                hl_runner *runner)
@@ -28,6 +29,7 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
                                                 .no_fma = options->no_fma,
                                                 .staging_bytes = options->staging_bytes,
                                                 .device = options->device,
+                                                .deadline_ns = hl_source_deadline_ns(kernel->source),
                                                 .for_auto = options->route == HL_ROUTE_AUTO},
                                       &runner->instance);
     }
@@ -90,6 +92,34 @@ hl_status hl_variant_start(hl_kernel *kernel, hl_variant *variant, hl_route rout
     return hl_variant_add_band(kernel, variant, (hl_band){.up_to_bytes = UINT64_MAX, .route = route}, NULL);
 }
 
+static void keep_bands(hl_variant *variant, int count)
+{
+    for (int band = count; band < variant->band_count; band++) {
+        hl_runner_stop(&variant->runners[band]);
+        free(variant->sizes[band]);
+        variant->sizes[band] = NULL;
+    }
+    variant->band_count = count;
+    variant->device_band = variant->device_band < count ? variant->device_band : 0;
+}
+
+hl_status hl_variant_reroute(hl_kernel *kernel, hl_variant *variant, uint64_t least_bytes, hl_route route)
+{
+    hl_runner runner;
+    HL_TRY(hl_runner_start(kernel, variant, route, NULL, &runner));
+    int kept = 0;
+    for (uint64_t start = 0; start < least_bytes && kept < variant->band_count && kept < HL_MOST_BANDS - 1; kept++) {
+        hl_band *band = &variant->bands[kept];
+        band->up_to_bytes = MIN(band->up_to_bytes, least_bytes - 1);
+        start = band->up_to_bytes + 1;
+    }
+    keep_bands(variant, kept);
+    variant->runners[kept] = runner;
+    variant->bands[kept] = (hl_band){.up_to_bytes = UINT64_MAX, .route = route};
+    hl_variant_enter_band(variant, variant->band_count++);
+    return HL_OK;
+}
+
 void hl_variant_rest(const hl_variant *variant)
 {
     for (int band = 0; band < variant->band_count; band++)
@@ -116,10 +146,7 @@ void hl_variant_enter_band(hl_variant *variant, int band)
 
 void hl_variant_stop(hl_variant *variant)
 {
-    for (int band = 0; band < variant->band_count; band++) {
-        hl_runner_stop(&variant->runners[band]);
-        free(variant->sizes[band]);
-    }
-    variant->band_count = variant->band = variant->device_band = 0;
+    keep_bands(variant, 0);
+    variant->band = 0;
     variant->runner = (hl_runner){0};
 }

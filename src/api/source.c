@@ -2,12 +2,14 @@
 
 #include "api/number.h"
 #include "base/cc.h"
+#include "base/fork.h"
 #include "base/memory.h"
 #include "cpu/original.h"
 #include "pool/cores.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -48,6 +50,8 @@ static hl_status check_options(const hl_options *options)
     if (options->max_cores && options->threads > options->max_cores)
         return hl_fail(HL_ERROR_USAGE, "%d threads are more than the limit of %d on cores", options->threads,
                        options->max_cores);
+    if (!(options->deadline_seconds >= 0))
+        return hl_fail(HL_ERROR_USAGE, "the deadline cannot be %g seconds", options->deadline_seconds);
     if (options->no_resident && options->route == HL_ROUTE_RESIDENT)
         return hl_fail(HL_ERROR_USAGE, "the resident route is both forced and forbidden");
     for (const char *const *word = options->preprocessor; word && *word; word++)
@@ -152,18 +156,27 @@ static void parse(opening *o)
 
 /* ---- The function ---- */
 
+static hl_original describe_original(const hl_source *source, bool parallel)
+{
+    return (hl_original){.unit = source->unit,
+                         .text = source->text.data,
+                         .inputs = source->inputs,
+                         .parallel = parallel,
+                         .no_fma = source->options.no_fma,
+                         .reference = source->options.reference,
+                         .baseline = source->options.baseline,
+                         .deadline_ns = hl_source_deadline_ns(source)};
+}
+
 static hl_status build_original(hl_source *source, bool parallel)
 {
     if (source->originals[parallel].data)
         return HL_OK;
-    return hl_original_build(&(hl_original){.unit = source->unit,
-                                            .text = source->text.data,
-                                            .inputs = source->inputs,
-                                            .parallel = parallel,
-                                            .no_fma = source->options.no_fma,
-                                            .reference = source->options.reference,
-                                            .baseline = source->options.baseline},
-                             &source->originals[parallel]);
+    const hl_original original = describe_original(source, parallel);
+    hl_blob image;
+    HL_TRY(hl_original_build(&original, &image));
+    source->originals[parallel] = image;
+    return HL_OK;
 }
 
 /* Returns why the function runs from the original file, or NULL. */
@@ -280,13 +293,19 @@ int hl_source_threads(const hl_source *source)
     return options->threads || !options->max_cores ? options->threads : hl_cores_allowed(options->max_cores);
 }
 
+int64_t hl_source_deadline_ns(const hl_source *source)
+{
+    static const double century_ns = 3.2e18;
+    return (int64_t)ceil(fmin(source->options.deadline_seconds * 1e9, century_ns));
+}
+
 hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance)
 {
     parallel &= !source->options.reference;
-    pthread_mutex_lock(&source->lock);
+    hl_lock(&source->lock);
     const hl_status status = build_original(source, parallel);
-    pthread_mutex_unlock(&source->lock);
+    hl_unlock(&source->lock);
     HL_TRY(status);
-    return hl_original_load(&source->originals[parallel], parallel, source->options.baseline, hl_source_threads(source),
-                            instance);
+    const hl_original original = describe_original(source, parallel);
+    return hl_original_load(&original, &source->originals[parallel], hl_source_threads(source), instance);
 }

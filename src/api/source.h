@@ -39,6 +39,9 @@ void hl_source_release(hl_source *source);
 /* For code whose team does not follow its work: what the options allow, or 0 for no limit. */
 int hl_source_threads(const hl_source *source);
 
+/* 0 for none. */
+int64_t hl_source_deadline_ns(const hl_source *source);
+
 /* An instance of hl_original_route. */
 hl_status hl_source_load_original(hl_source *source, bool parallel, void **instance);
 

@@ -175,8 +175,14 @@ static hl_status repeat(hl_trial *trial, const hl_runner *runner, hl_trial_goal 
         wait_until(start + period);
         HL_TRY(refresh(trial, runner, false));
         start = hl_now_ns();
-        HL_TRY(runner->row->call(runner->instance, trial->values));
+        const hl_status status = runner->row->call(runner->instance, trial->values);
         const int64_t end = hl_now_ns();
+        /* It would have taken at least this long, so any route that meets the deadline wins. */
+        if (status == HL_ERROR_DEADLINE) {
+            times[(*count)++] = end - start;
+            break;
+        }
+        HL_TRY(status);
         /* Nothing checks where its globals would lead a second run. */
         if (*count == 0 && runner->row == &hl_original_route && hl_original_has_state(runner->instance))
             break;

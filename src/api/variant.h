@@ -91,6 +91,9 @@ hl_status hl_variant_add_band(hl_kernel *kernel, hl_variant *variant, hl_band ba
 /* Starts one runner for all sizes. */
 hl_status hl_variant_start(hl_kernel *kernel, hl_variant *variant, hl_route route);
 
+/* Gives calls of `least_bytes` or more to a new runner, which becomes the one in use. A failure changes nothing. */
+hl_status hl_variant_reroute(hl_kernel *kernel, hl_variant *variant, uint64_t least_bytes, hl_route route);
+
 /* The second leaves the workers spinning. */
 void hl_variant_rest(const hl_variant *variant);
 void hl_variant_rest_device(const hl_variant *variant);
@@ -127,7 +130,8 @@ hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant);
 hl_status hl_state_fetch(const hl_kernel *kernel, int slot);
 hl_status hl_state_fetch_all(const hl_kernel *kernel);
 
-/* Takes over `binding` as a slot's memory, or as new contents if it is the same one, and tells every runner. */
-hl_status hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding);
+/* Takes over `binding` as a slot's memory, or as new contents if it is the same one, and tells every runner. One that
+ * fails is stopped, and any other state that cannot be fetched from it is lost until it is bound again. */
+void hl_state_replace(hl_kernel *kernel, int slot, hl_binding *binding);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/fork.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,7 +35,9 @@ hl_status hl_library_load(const hl_blob *image, const char *entry, hl_library *l
         return hl_fail(HL_ERROR_SYSTEM, "cannot load compiled code: %s", strerror(errno));
     char path[PATH_BYTES];
     unique_path(file, path);
+    hl_forks_hold();
     library->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    hl_forks_release();
     close(file);
     library->entry = library->handle ? dlsym(library->handle, entry) : NULL;
     if (library->entry)
@@ -46,7 +49,9 @@ hl_status hl_library_load(const hl_blob *image, const char *entry, hl_library *l
 
 void hl_library_unload(hl_library *library)
 {
+    hl_forks_hold();
     if (library->handle)
         dlclose(library->handle);
+    hl_forks_release();
     *library = (hl_library){0};
 }

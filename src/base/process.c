@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/fork.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,6 +82,8 @@ hl_status hl_process_run(const char *const *words, const char *input, size_t lim
     int ends[2] = {-1, -1};
     pid_t child = -1;
     int error;
+    /* A forked child would keep the pipe open, and its end would never come. */
+    hl_forks_hold();
     if (given >= 0 && errors >= 0 && pipe2(ends, O_CLOEXEC) == 0) {
         error = spawn(words, given, ends[1], errors, &child);
         close(ends[1]);
@@ -89,6 +92,7 @@ hl_status hl_process_run(const char *const *words, const char *input, size_t lim
     } else {
         error = errno;
     }
+    hl_forks_release();
     const hl_status status = error ? hl_fail(HL_ERROR_SYSTEM, "cannot run %s: %s", words[0], strerror(error))
                                    : collect(child, ends[0], errors, limit, process);
     if (given >= 0)

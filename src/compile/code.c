@@ -51,6 +51,10 @@ static void lower(void *context)
         if (l->gpu)
             ir_spread(l);
         ir_isolate_stores(l);
+    }
+    if (l->target->has_deadline)
+        ir_find_long_work(l);
+    if (l->team) {
         if (l->gpu && !opencl && l->target->blocks > 1 && !l->target->chunk_trips)
             ir_mirror_arrays(l);
         ir_place_barriers(l);
@@ -67,6 +71,8 @@ static void lower(void *context)
         ir_skip_nan_recovery(l);
         ir_jam_loops(l);
         ir_widen_reductions(l);
+        if (l->code->watches_clock)
+            ir_watch_on_cpu(l);
     }
     ir_simplify(f);
     if (opencl) {
@@ -75,6 +81,8 @@ static void lower(void *context)
     }
     l->code->text = ir_print(l);
     l->code->arena_bytes = ir_arena_bytes(l);
+    l->code->faults = l->faults.at;
+    l->code->fault_count = l->faults.count;
 }
 
 static const ir_expr *keep_expr(hl_heap *heap, const ir_expr *e)
@@ -100,7 +108,7 @@ static void generate(void *context)
     code->tables = code->tables ? hl_heap_copy(heap, code->tables, code->table_bytes) : NULL;
     code->faults = hl_heap_copy(heap, code->faults, code->fault_count * sizeof *code->faults);
     for (size_t i = 0; i < code->fault_count; i++)
-        code->faults[i] = hl_heap_printf(heap, "%s", code->faults[i]);
+        code->faults[i].text = hl_heap_printf(heap, "%s", code->faults[i].text);
 }
 
 hl_status hl_code_generate(const hl_program *program, const hl_target *target, hl_code **code)
@@ -117,6 +125,11 @@ hl_status hl_code_generate(const hl_program *program, const hl_target *target, h
         hl_code_free(g.lowering.code);
     *code = status == HL_OK ? g.lowering.code : NULL;
     return status;
+}
+
+hl_status hl_code_fail(const hl_code *code, uint64_t fault)
+{
+    return hl_fail(code->faults[fault - 1].status, "%s", code->faults[fault - 1].text);
 }
 
 void hl_code_free(hl_code *code)

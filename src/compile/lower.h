@@ -36,6 +36,9 @@ typedef struct ir_lowering {
     ir_set mirrored;
     int64_t mirror_bytes;
     ir_var *round; /* numbers the exchanges */
+
+    HL_LIST(hl_fault_cause) faults;
+    ir_list stints; /* declarations that ir_watch_loops() needs at the function's start */
 } ir_lowering;
 
 /* Keeps or clears the mark on the chunked loop, as the target asks. */
@@ -70,6 +73,9 @@ void ir_spread(ir_lowering *l);
 /* Every thread repeats the serial code, but for its stores: those are left to one, in an IR_SINGLE. */
 void ir_isolate_stores(ir_lowering *l);
 
+/* With a deadline: notes whether the function, and each construct, may run long enough to need watching. */
+void ir_find_long_work(ir_lowering *l);
+
 /* GPU: mirrors the small arrays that pass from one phase to the next, so that they need no barrier of the grid. */
 void ir_mirror_arrays(ir_lowering *l);
 
@@ -92,6 +98,9 @@ void ir_jam_loops(ir_lowering *l);
 
 /* CPU: keeps several vectors of partial results in a reduction loop. */
 void ir_widen_reductions(ir_lowering *l);
+
+/* CPU: makes long loops end at the deadline. On a GPU ir_partition() does, since it knows who must leave together. */
+void ir_watch_on_cpu(ir_lowering *l);
 
 /* GPU: takes the branches of division and square root out of loops. */
 void ir_speculate_divisions(ir_lowering *l);
@@ -152,6 +161,24 @@ ir_stmt *ir_across_strip(ir_function *f, ir_list *list, const ir_stmt *loop, con
 
 /* OpenCL: the objects whose pointers mix with others, and so cannot have an address space of their own. */
 ir_set ir_find_mixed_objects(ir_function *f);
+
+/* Whether a construct, or the function if that is NULL, may fail a check or meet the deadline. */
+bool ir_can_fail(const ir_lowering *l, const ir_stmt *construct);
+
+/* Adds the call that records a fault, which returns. */
+void ir_report_fault(ir_lowering *l, ir_list *list, hl_status status, const char *cause, ir_place place);
+
+/* For any call; infinite if that is not known, or if the loop may never end. */
+double ir_most_trips(ir_function *f, const ir_stmt *loop);
+
+/* Has long loops run what `look` adds, now and then. Threads that take the same path do so at the same trips. */
+typedef void (*ir_look)(void *context, ir_list *list, ir_place place);
+void ir_watch_loops(ir_lowering *l, ir_list *list, ir_look look, void *context);
+
+/* For a look: reading this thread's clock; and recording the deadline's fault, after which the list returned goes on.
+ */
+const ir_expr *ir_is_late(ir_function *f, ir_list *list, ir_place place);
+ir_list *ir_fault_if(ir_lowering *l, ir_list *list, const ir_expr *late, ir_place place);
 
 int ir_lanes_of(const ir_stmt *stmt);
 const char *ir_type_name(ir_type type);

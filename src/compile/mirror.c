@@ -101,7 +101,8 @@ static void study_unit(planner *p, ir_stmt *stmt)
 {
     ir_function *f = p->f;
     const ir_effects effects = ir_effects_of(f, stmt->body);
-    const bool plain = !(effects.kinds & (IR_KIND(IR_FAIL) | IR_KIND(IR_ATOMIC))) && !ir_notes_of(f, stmt)->tile &&
+    const bool plain = !ir_can_fail(p->l, stmt) && !(effects.kinds & IR_KIND(IR_ATOMIC)) &&
+                       !ir_notes_of(f, stmt)->tile &&
                        (!stmt->notes->tile_limit || ir_lanes_of(stmt) == p->l->target->threads);
     unit u = {stmt};
     IR_MEMBERS (id, effects.written)
@@ -272,7 +273,7 @@ void ir_mirror_arrays(ir_lowering *l)
 
     /* The caller's arrays are worth mirroring only if that saves the grid's last barrier too. */
     bool *mirrored = HL_NEW(f->heap, bool, f->objects.count);
-    const bool alone = !ir_contains(f, f->body, IR_KIND(IR_FAIL)) && choose(&p, mirrored, true);
+    const bool alone = !ir_can_fail(l, NULL) && choose(&p, mirrored, true);
     if (!alone)
         choose(&p, mirrored, false);
 

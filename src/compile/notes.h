@@ -48,6 +48,11 @@ typedef struct ir_notes {
     int tile_limit;               /* no more tiles than this take part, or 0 */
     ir_var *tile;                 /* holds the tile's number inside, if it is not NULL */
 
+    /* Constructs, from ir_find_long_work(). */
+    double operations;  /* the most that one thread does in it */
+    bool runs_long;     /* and so may end at the deadline */
+    bool was_construct; /* IR_BLOCK: its loops have been seen to */
+
     bool in_region; /* IR_BARRIER: the threads' variables differ */
 
     /* For one pass at a time. */

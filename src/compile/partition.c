@@ -11,7 +11,6 @@ typedef struct {
     ir_stmt *end, *abandon; /* leaving the second skips the GPU's last barrier */
     bool can_fail, in_region;
     const char *barrier; /* NULL where ir_split_steps() deals with them */
-    HL_LIST(const char *) faults;
 
     /* Partial results alternate between two sets of cells, so that a reduction needs only its one barrier. */
     int most_reduced;
@@ -69,17 +68,16 @@ static void leave_on_fault(const partitioner *p, ir_list *list, context c)
     ir_exit(p->f, list, c.on_fault);
 }
 
-static void lower_fault(partitioner *p, ir_list *list, const ir_stmt *stmt, context c)
+void ir_report_fault(ir_lowering *l, ir_list *list, hl_status status, const char *cause, ir_place place)
 {
-    const char *text = hl_heap_printf(p->f->heap, "%s:%d: %s", stmt->place.file, stmt->place.line, stmt->text);
+    ir_function *f = l->f;
+    const char *text = hl_heap_printf(f->heap, "%s:%d: %s", place.file, place.line, cause);
     size_t number = 0;
-    while (number < p->faults.count && strcmp(p->faults.at[number], text) != 0)
+    while (number < l->faults.count && strcmp(l->faults.at[number].text, text) != 0)
         number++;
-    if (number == p->faults.count)
-        HL_PUSH(p->f->heap, p->faults, text);
-    ir_effect(p->f, list, NULL, ir_named(p->f, hl_heap_printf(p->f->heap, "hl_fault(hl_self, %zu)", number + 1)),
-              stmt->place);
-    leave_on_fault(p, list, c);
+    if (number == l->faults.count)
+        HL_PUSH(f->heap, l->faults, (hl_fault_cause){status, text});
+    ir_effect(f, list, NULL, ir_named(f, hl_heap_printf(f->heap, "hl_fault(hl_self, %zu)", number + 1)), place);
 }
 
 /* ---- Reductions ---- */
@@ -108,6 +106,13 @@ static ir_expr across_lanes(const partitioner *p, const ir_reduction *r, int lan
     return (ir_expr){.type = value->type,
                      .name = hl_heap_printf(p->f->heap, "hl_across<hl_%s, %d>", ir_combiner_name(r->combiner), lanes),
                      .operands = {value, cells}};
+}
+
+static const ir_expr *cells_for_lanes(partitioner *p, int lanes)
+{
+    if (lanes > 32 && !p->lane_cells)
+        p->lane_cells = ir_take_shared(p->l, 8 * WARPS_AT_MOST);
+    return lanes > 32 ? p->lane_cells : ir_int(p->f, IR_PTR, 0);
 }
 
 static ir_expr any_lane(const partitioner *p, const ir_expr *flag, int lanes, const ir_expr *cells)
@@ -212,6 +217,51 @@ static void start_reduced(const partitioner *p, ir_list *list, const ir_stmt *co
         ir_assign(p->f, list, r->var, ir_identity(p->f, r), construct->place);
 }
 
+/* ---- The deadline on a GPU. Threads that share a path may read different times, and must still leave together. ----
+ */
+
+typedef struct {
+    partitioner *p;
+    context c;
+    int lanes;
+} tile_watch;
+
+static void look_as_tile(void *watch, ir_list *list, ir_place place)
+{
+    const tile_watch *w = watch;
+    partitioner *p = w->p;
+    const ir_expr *late = ir_is_late(p->f, list, place);
+    if (w->lanes > 1)
+        late = effect_value(p->f, list, any_lane(p, late, w->lanes, cells_for_lanes(p, w->lanes)), place);
+    leave_on_fault(p, ir_fault_if(p->l, list, late, place), w->c);
+}
+
+static void look_as_team(void *partition, ir_list *list, ir_place place)
+{
+    const partitioner *p = partition;
+    ir_fault_if(p->l, list, ir_is_late(p->f, list, place), place);
+    team_barrier(p, list, place);
+}
+
+static void watch_construct(partitioner *p, ir_list *body, const ir_stmt *construct, context c)
+{
+    const ir_notes *notes = construct->notes;
+    if (p->l->gpu && notes && notes->runs_long)
+        ir_watch_loops(p->l, body, look_as_tile, &(tile_watch){p, c, notes->among_lanes ? 1 : ir_lanes_of(construct)});
+}
+
+/* Returns the list for what the construct becomes, where the looks of the code around it do not go. */
+static ir_list *set_apart(const partitioner *p, ir_list *list, ir_stmt *construct)
+{
+    if (!p->l->gpu || !p->l->code->watches_clock)
+        return list;
+    const ir_notes *notes = ir_notes_of(p->f, construct);
+    ir_stmt *block = ir_append(p->f, list, (ir_stmt){.kind = IR_BLOCK, .place = construct->place});
+    *ir_notes_of(p->f, block) =
+        (ir_notes){.operations = notes->operations, .runs_long = notes->runs_long, .was_construct = true};
+    return &block->body;
+}
+
 /* ---- Constructs ---- */
 
 /* On a GPU a thread that faults goes on from the end of the body, where others may be waiting for it. */
@@ -221,6 +271,7 @@ static void lower_body(partitioner *p, ir_list *list, ir_stmt *construct, contex
         ir_append(p->f, list, (ir_stmt){.kind = IR_BLOCK, .place = construct->place, .body = construct->body});
     c.on_fault = p->l->gpu ? block : c.on_fault;
     lower_list(p, &block->body, c);
+    watch_construct(p, &block->body, construct, c);
 }
 
 static void lower_lane_share(partitioner *p, ir_list *list, ir_stmt *share, context outer)
@@ -229,11 +280,9 @@ static void lower_lane_share(partitioner *p, ir_list *list, ir_stmt *share, cont
     const ir_place place = share->place;
     const int lanes = ir_lanes_of(share);
     context c = {templated(p, "hl_lane", lanes), ir_int(f, IR_I32, lanes)};
-    if (ir_contains(f, share->body, IR_KIND(IR_FAIL)))
+    if (ir_can_fail(p->l, share))
         c.failed = ir_declare(f, list, ir_int(f, IR_I32, 0), place);
-    if (lanes > 32 && !p->lane_cells)
-        p->lane_cells = ir_take_shared(p->l, 8 * WARPS_AT_MOST);
-    const ir_expr *cells = lanes > 32 ? p->lane_cells : ir_int(f, IR_PTR, 0);
+    const ir_expr *cells = cells_for_lanes(p, lanes);
 
     const ir_expr **before = save_reduced(p, list, share);
     start_reduced(p, list, share);
@@ -290,6 +339,7 @@ static void lower_region(partitioner *p, ir_list *list, ir_stmt *region, context
     const ir_expr **before = save_reduced(p, list, region);
     start_reduced(p, list, region);
     lower_list(p, &region->body, c);
+    watch_construct(p, &region->body, region, c);
     ir_splice(list, region->body);
     if (p->l->gpu || !region->reductions)
         team_barrier(p, list, region->place);
@@ -314,7 +364,8 @@ static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
     ir_rewrite_stmt(f, stmt, answer_queries, p);
     switch (stmt->kind) {
     case IR_FAIL:
-        lower_fault(p, list, stmt, c);
+        ir_report_fault(p->l, list, HL_ERROR_CHECK, stmt->text, stmt->place);
+        leave_on_fault(p, list, c);
         return;
     case IR_BARRIER:
         if (ir_lanes_of(stmt) > 1)
@@ -323,13 +374,13 @@ static void lower_stmt(partitioner *p, ir_list *list, ir_stmt *stmt, context c)
             team_barrier(p, list, stmt->place);
         return;
     case IR_SHARE:
-        (stmt->notes->among_lanes ? lower_lane_share : lower_share)(p, list, stmt, c);
+        (stmt->notes->among_lanes ? lower_lane_share : lower_share)(p, set_apart(p, list, stmt), stmt, c);
         return;
     case IR_PARALLEL:
-        lower_region(p, list, stmt, c);
+        lower_region(p, set_apart(p, list, stmt), stmt, c);
         return;
     case IR_SINGLE:
-        lower_single(p, list, stmt, c);
+        lower_single(p, set_apart(p, list, stmt), stmt, c);
         return;
     default:
         break;
@@ -382,10 +433,10 @@ void ir_partition(ir_lowering *l)
 {
     ir_function *f = l->f;
     const ir_list body = f->body;
-    partitioner p = {l, f, .can_fail = ir_contains(f, body, IR_KIND(IR_FAIL))};
+    partitioner p = {l, f, .can_fail = ir_can_fail(l, NULL)};
     p.barrier = "hl_barrier(hl_self)";
     IR_WALK (f, stmt, body)
-        if (l->gpu && stmt->kind == IR_PARALLEL && ir_contains(f, stmt->body, IR_KIND(IR_FAIL)))
+        if (l->gpu && stmt->kind == IR_PARALLEL && ir_can_fail(l, stmt))
             p.barrier = l->target->opencl ? NULL : "hl_one_barrier(hl_self)";
     if (l->target->opencl && l->target->blocks > 1)
         p.barrier = NULL;
@@ -394,8 +445,9 @@ void ir_partition(ir_lowering *l)
     p.abandon = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK});
     p.end = ir_append(f, &p.abandon->body, (ir_stmt){.kind = IR_BLOCK, .body = body});
     lower_list(&p, &p.end->body, (context){.on_fault = p.end});
+    if (l->gpu && l->code->watches_clock)
+        ir_watch_loops(l, &p.end->body, look_as_team, &p);
+    ir_prepend(&f->body, l->stints);
     if (l->gpu && !l->target->opencl && !l->code->first_block_answers)
         ir_effect(f, &p.abandon->body, NULL, ir_named(f, p.barrier), p.end->place);
-    l->code->faults = p.faults.at;
-    l->code->fault_count = p.faults.count;
 }

@@ -156,6 +156,8 @@ typedef struct hl_target {
 
     /* HL_GPU in OpenCL C 1.2, which has no warps and no barrier of the grid. `threads` may be any power of two. */
     bool opencl;
+
+    bool has_deadline;
 } hl_target;
 
 /* The grid that suits `sample`, with no more than `max_blocks` blocks, one to a multiprocessor. */
@@ -184,6 +186,11 @@ typedef struct hl_slot_use {
     bool value, bytes;
 } hl_slot_use;
 
+typedef struct hl_fault_cause {
+    hl_status status;
+    const char *text; /* "file:line: cause" */
+} hl_fault_cause;
+
 /* The text defines `HL_FUNCTION void hl_body(hl_member *hl_self)`, which every thread of the team calls. It is both C
  * and C++, or else OpenCL C, and needs a prelude before it: docs/architecture.md lists the primitives. */
 typedef struct hl_code {
@@ -211,12 +218,16 @@ typedef struct hl_code {
     const void *tables;               /* behind HL_TABLES */
     size_t table_bytes;
 
-    const char **faults; /* hl_fault(hl_self, n) means faults[n - 1], which is "file:line: cause" */
+    bool watches_clock;     /* it has a deadline and may run long, so it asks hl_is_late() */
+    hl_fault_cause *faults; /* hl_fault(hl_self, n) means faults[n - 1] */
     size_t fault_count;
 } hl_code;
 
 /* Safe to call from several threads at once. The program must outlive the code. */
 hl_status hl_code_generate(const hl_program *program, const hl_target *target, hl_code **code);
 void hl_code_free(hl_code *code);
+
+/* The failure of a call in which hl_fault() recorded this number. */
+hl_status hl_code_fail(const hl_code *code, uint64_t fault);
 
 #endif

@@ -242,7 +242,8 @@ static void spread_serial(ir_lowering *l, ir_list *list, bool repeated)
         const double trips = independent ? ir_sample_trips(stmt, sample) : 0;
         const bool worth_it = trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >=
                                                 WORTH_A_BARRIER * (repeated ? 4 : 1);
-        if (worth_it && trips <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
+        const double most = independent && l->target->has_deadline ? ir_most_trips(f, stmt) : trips;
+        if (worth_it && most <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
             wrap(f, list, stmt, IR_SHARE, l->target->opencl ? l->target->threads : WARP, true);
         } else if (worth_it) {
             wrap(f, list, stmt, IR_SHARE, 1, false);

@@ -1,9 +1,9 @@
 #include "cpu/code.h"
 
 #include "base/cc.h"
+#include "base/fork.h"
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,7 +14,8 @@ static hl_cpu_code *loaded;
 
 static hl_status compile(hl_cpu_code *code, const hl_value *sample)
 {
-    HL_TRY(hl_code_generate(code->program, &(hl_target){.machine = code->machine, .sample = sample}, &code->generated));
+    const hl_target target = {.machine = code->machine, .sample = sample, .has_deadline = code->has_deadline};
+    HL_TRY(hl_code_generate(code->program, &target, &code->generated));
     char *text;
     if (asprintf(&text, "#define HL_ALONE %d\n%s%s%s", code->machine == HL_ONE_CORE, hl_pool_member_text,
                  hl_cpu_team_text, code->generated->text) < 0)
@@ -43,28 +44,34 @@ static void destroy(hl_cpu_code *code)
 
 hl_status hl_cpu_code_get(const hl_job *job, hl_machine machine, hl_cpu_code **code)
 {
-    pthread_mutex_lock(&loaded_lock);
+    const bool has_deadline = job->deadline_ns > 0;
+    hl_lock(&loaded_lock);
     hl_cpu_code *found = loaded;
-    while (found && (found->program != job->program || found->machine != machine || found->no_fma != job->no_fma))
+    while (found && (found->program != job->program || found->machine != machine || found->no_fma != job->no_fma ||
+                     found->has_deadline != has_deadline))
         found = found->next;
     if (found)
         found->references++;
-    pthread_mutex_unlock(&loaded_lock);
+    hl_unlock(&loaded_lock);
 
     if (!found) {
         found = hl_memory_alloc(sizeof *found);
         if (!found)
             return HL_ERROR_MEMORY;
-        *found = (hl_cpu_code){.program = job->program, .machine = machine, .no_fma = job->no_fma, .references = 1};
+        *found = (hl_cpu_code){.program = job->program,
+                               .machine = machine,
+                               .no_fma = job->no_fma,
+                               .has_deadline = has_deadline,
+                               .references = 1};
         const hl_status status = compile(found, job->sample);
         if (status != HL_OK) {
             destroy(found);
             return status;
         }
-        pthread_mutex_lock(&loaded_lock);
+        hl_lock(&loaded_lock);
         found->next = loaded;
         loaded = found;
-        pthread_mutex_unlock(&loaded_lock);
+        hl_unlock(&loaded_lock);
     }
     *code = found;
     return HL_OK;
@@ -72,7 +79,7 @@ hl_status hl_cpu_code_get(const hl_job *job, hl_machine machine, hl_cpu_code **c
 
 void hl_cpu_code_release(hl_cpu_code *code)
 {
-    pthread_mutex_lock(&loaded_lock);
+    hl_lock(&loaded_lock);
     const bool last = --code->references == 0;
     if (last) {
         hl_cpu_code **link = &loaded;
@@ -80,7 +87,7 @@ void hl_cpu_code_release(hl_cpu_code *code)
             link = &(*link)->next;
         *link = code->next;
     }
-    pthread_mutex_unlock(&loaded_lock);
+    hl_unlock(&loaded_lock);
     if (last)
         destroy(code);
 }

@@ -22,7 +22,7 @@ typedef struct hl_cpu_code {
 
     const hl_program *program;
     hl_machine machine;
-    bool no_fma;
+    bool no_fma, has_deadline;
     int references;
     struct hl_cpu_code *next;
 } hl_cpu_code;

@@ -1,6 +1,8 @@
 #include "cpu/original.h"
 
+#include "base/alarm.h"
 #include "base/cc.h"
+#include "base/fork.h"
 #include "base/library.h"
 #include "base/memory.h"
 #include "cpu/baseline.h"
@@ -16,6 +18,7 @@
 #include <dlfcn.h>
 #include <fenv.h>
 #include <link.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -28,7 +31,8 @@ extern const char hl_cpu_escape_text[], hl_cpu_guard_text[], hl_cpu_solo_text[];
 #define GUARD_FLAGS             \
     "-fstack-clash-protection " \
     "-Wl,--wrap=exit,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit,--wrap=abort,--wrap=__assert_fail"
-#define PARALLEL_FLAGS "-fopenmp -Wl,--wrap=GOMP_parallel"
+#define PARALLEL_FLAGS "-fopenmp -Wl,--wrap=GOMP_parallel,--wrap=GOMP_atomic_start,--wrap=GOMP_atomic_end"
+#define DEADLINE_FLAGS "-DHL_HAS_DEADLINE -fsanitize-coverage=trace-pc"
 
 typedef struct writing {
     hl_heap heap;
@@ -69,7 +73,8 @@ static void write_job(void *context)
                                               : HL_CPU_FLAGS("fast") " -fwrapv";
     const bool traced = original->baseline == HL_BASELINE_TRACED && original->parallel;
     w->job = (hl_cc_job){
-        .flags = hl_heap_printf(heap, "%s " GUARD_FLAGS " %s", speed, original->parallel ? PARALLEL_FLAGS : ""),
+        .flags = hl_heap_printf(heap, "%s " GUARD_FLAGS " %s %s", speed, original->parallel ? PARALLEL_FLAGS : "",
+                                original->deadline_ns ? DEADLINE_FLAGS : ""),
         .text = hl_heap_printf(
             heap, "%s\n# 1 \"<the call>\"\n" HL_WORD_TEXT "void hl_call_function(const hl_word *hl_words)\n{\n%s;\n}\n",
             original->baseline ? hl_baseline_text(heap, original->text) : original->text, body),
@@ -96,6 +101,8 @@ typedef struct original_instance {
     hl_guarded_entry entry;
     hl_library library;
     bool parallel, called;
+    int64_t deadline_ns;
+    hl_alarm alarm;
     uint64_t initial_globals;
     hl_baseline_team team; /* zeros unless it is a baseline with OpenMP */
 } original_instance;
@@ -133,7 +140,9 @@ static uint64_t hash_globals(const original_instance *self, bool with_zeroed)
     if (!dladdr(self->library.entry, &about))
         return 0;
     survey s = {.library = about.dli_fname, .with_zeroed = with_zeroed};
+    hl_forks_hold();
     dl_iterate_phdr(survey_library, &s);
+    hl_forks_release();
     return s.hash;
 }
 
@@ -155,7 +164,9 @@ static bool teams_wait(const hl_blob *image)
     for (const char *at = image->data; (at = memmem(at, (size_t)(end - at), "GOMP_", 5)); at++)
         if (!isdigit((unsigned char)at[5]) && strcmp(at, "GOMP_parallel") != 0 && strncmp(at, "GOMP_atomic_", 12) != 0)
             return true;
-    return memmem(image->data, image->bytes, "_lock", sizeof "_lock") != NULL;
+    /* clang's regions go by way of the second, which prelude/guard.c does not stand in. */
+    return memmem(image->data, image->bytes, "_lock", sizeof "_lock") ||
+           memmem(image->data, image->bytes, "__kmpc_fork", strlen("__kmpc_fork"));
 }
 
 /* OpenMP's idle threads outlive the call, and would crash if their library were unloaded with ours. */
@@ -167,6 +178,25 @@ static void keep_openmp_loaded(const hl_library *library)
         function && dladdr(function, &about) ? dlopen(about.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
     if (runtime)
         dlclose(runtime);
+}
+
+/* Loading can change the calling thread. Before gcc 13, code that was linked with -ffast-math turns off subnormals; and
+ * under OMP_PROC_BIND, OpenMP's runtime ties the thread to one core. */
+static hl_status load_library(const hl_blob *image, hl_library *library)
+{
+    fenv_t arithmetic;
+    cpu_set_t before, after;
+    fegetenv(&arithmetic);
+    const bool knows_cores = sched_getaffinity(0, sizeof before, &before) == 0;
+    hl_forks_hold();
+    const hl_status status = hl_library_load(image, "hl_guarded_connect", library);
+    if (status == HL_OK)
+        keep_openmp_loaded(library);
+    hl_forks_release();
+    if (knows_cores && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
+        sched_setaffinity(0, sizeof before, &before);
+    fesetenv(&arithmetic);
+    return status;
 }
 
 /* Only the pages that are used take memory. */
@@ -194,35 +224,40 @@ static void **thread_word(void)
 static void release(void *instance)
 {
     original_instance *self = instance;
+    hl_alarm_close(&self->alarm);
     hl_library_unload(&self->library);
     if (self->call.stack)
         munmap(self->call.stack, self->call.stack_bytes);
     free(self);
 }
 
-hl_status hl_original_load(const hl_blob *image, bool parallel, hl_baseline baseline, int threads, void **instance)
+hl_status hl_original_load(const hl_original *original, const hl_blob *image, int threads, void **instance)
 {
+    const bool parallel = original->parallel, waits = parallel && teams_wait(image);
+    if (waits && original->deadline_ns)
+        return hl_fail(
+            HL_ERROR_ROUTE,
+            "%s runs from the original file, whose threads wait for each other and so cannot stop at a deadline",
+            original->unit->name);
     original_instance *self = hl_memory_zeroed(sizeof *self);
     if (!self)
         return HL_ERROR_MEMORY;
     hl_status status = reserve_stack(&self->call);
-    /* Before gcc 13, loading code that was linked with -ffast-math turns off subnormals. */
-    fenv_t arithmetic;
-    fegetenv(&arithmetic);
+    if (status == HL_OK && original->deadline_ns)
+        status = hl_alarm_open(&self->alarm);
     if (status == HL_OK)
-        status = hl_library_load(image, "hl_guarded_connect", &self->library);
-    fesetenv(&arithmetic);
+        status = load_library(image, &self->library);
     if (status != HL_OK) {
         release(self);
         return status;
     }
-    keep_openmp_loaded(&self->library);
-    self->entry = ((__typeof__(hl_guarded_connect) *)self->library.entry)(thread_word);
+    self->entry = ((__typeof__(hl_guarded_connect) *)self->library.entry)(thread_word, &self->call);
     self->parallel = parallel;
-    self->call.teams_wait = parallel && teams_wait(image);
+    self->deadline_ns = original->deadline_ns;
+    self->call.teams_wait = waits;
     if (parallel && threads)
         self->call.threads = threads < hl_cores_get()->processors ? threads : hl_cores_get()->processors;
-    if (baseline && parallel)
+    if (original->baseline && parallel)
         self->team = hl_baseline_team_find(&self->library, self->call.threads);
     self->initial_globals = hash_globals(self, false);
     *instance = self;
@@ -240,16 +275,24 @@ static hl_status call(void *instance, const hl_value *values)
     original_instance *self = instance;
     self->called = true;
     self->call.values = values;
-    self->call.stopped = false;
-    if (self->team.fork)
+    self->call.stopped = 0;
+    self->call.is_forked = hl_generation > 1;
+    if (self->team.fork && !self->call.is_forked)
         hl_baseline_team_ready(&self->team);
+    if (self->deadline_ns)
+        HL_TRY(hl_alarm_set(&self->alarm, self->deadline_ns, &self->call.late));
     self->entry(&self->call);
-    return self->call.stopped ? hl_fail(HL_ERROR_CHECK, "%s", self->call.message) : HL_OK;
+    if (self->deadline_ns)
+        hl_alarm_stop(&self->alarm);
+    if (!self->call.stopped)
+        return HL_OK;
+    return hl_fail(self->call.stopped == HL_RAN_LATE ? HL_ERROR_DEADLINE : HL_ERROR_CHECK, "%s", self->call.message);
 }
 
 static void rest(void *instance)
 {
-    hl_baseline_team_rest(&((original_instance *)instance)->team);
+    if (hl_generation == 1)
+        hl_baseline_team_rest(&((original_instance *)instance)->team);
 }
 
 hl_team_time hl_original_team_time(const void *instance)

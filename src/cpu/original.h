@@ -11,12 +11,13 @@ typedef struct hl_original {
     const char *const *inputs; /* as in hl_cc_job */
     bool parallel, no_fma, reference;
     hl_baseline baseline;
+    int64_t deadline_ns; /* 0 for none */
 } hl_original;
 
 hl_status hl_original_build(const hl_original *original, hl_blob *image);
 
 /* Makes an instance of hl_original_route, which has its own copy of the file's globals. */
-hl_status hl_original_load(const hl_blob *image, bool parallel, hl_baseline baseline, int threads, void **instance);
+hl_status hl_original_load(const hl_original *original, const hl_blob *image, int threads, void **instance);
 
 /* It has no `prepare`. Its calls take each array's own address, and read no sizes. */
 extern const hl_route_row hl_original_route;

@@ -1,4 +1,5 @@
 /* The `serial` and `threads` routes. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/code.h"
 #include "pool/cores.h"
@@ -14,6 +15,8 @@ typedef struct cpu_instance {
     hl_cpu_code *code;
     size_t arena_bytes;
     int threads, max_cores; /* as in hl_options */
+    int64_t deadline_ns;    /* 0 unless the code watches the clock */
+    long long due;
     bool in_pool;
     char shape[32];
 
@@ -90,7 +93,8 @@ static hl_status set_up_threads(cpu_instance *self, const hl_job *job)
 static hl_status set_up(cpu_instance *self, const hl_job *job, hl_machine machine)
 {
     HL_TRY(hl_cpu_code_get(job, machine, &self->code));
-    self->task = (hl_task){.body = (void (*)(hl_member *))self->code->library.entry, .tiles = 1};
+    self->task = (hl_task){.body = (void (*)(hl_member *))self->code->library.entry, .due = &self->due, .tiles = 1};
+    self->deadline_ns = self->code->generated->watches_clock ? job->deadline_ns : 0;
     self->team = 1;
     HL_TRY(machine == HL_ONE_CORE ? fit_arena(self, job->largest) : set_up_threads(self, job));
     snprintf(self->shape, sizeof self->shape, "%d thread%s", self->team, self->team == 1 ? "" : "s");
@@ -125,9 +129,15 @@ static const char *shape(const void *instance)
     return ((const cpu_instance *)instance)->shape;
 }
 
+static void start_clock(cpu_instance *self)
+{
+    if (__builtin_expect(self->deadline_ns != 0, 0))
+        self->due = hl_now_ns() + self->deadline_ns;
+}
+
 static hl_status outcome(const cpu_instance *self, int fault)
 {
-    return fault ? hl_fail(HL_ERROR_CHECK, "%s", self->code->generated->faults[fault - 1]) : HL_OK;
+    return fault ? hl_code_fail(self->code->generated, (uint64_t)fault) : HL_OK;
 }
 
 static hl_status call_serial(void *instance, const hl_value *values)
@@ -136,6 +146,7 @@ static hl_status call_serial(void *instance, const hl_value *values)
     if (self->code->generated->arena_bytes)
         HL_TRY(fit_arena(self, values));
     self->task.values = values;
+    start_clock(self);
     return outcome(self, hl_task_run_alone(&self->task));
 }
 
@@ -153,6 +164,7 @@ static hl_status call_threads(void *instance, const hl_value *values)
     }
     if (resized)
         HL_TRY(fit_team(self, values));
+    start_clock(self);
     return outcome(self, hl_pool_run(&self->task, hl_pool_room(self->team)));
 }
 

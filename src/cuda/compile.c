@@ -89,6 +89,7 @@ static void compose(void *context)
         {"HL_USES_COPY_ENGINES", !layout->slots && layout->capacity.frame > layout->mailbox_bytes},
         {"HL_SCOUTS", (size_t)layout->scouts},
         {"HL_MAY_FAULT", layout->code->fault_count > 0},
+        {"HL_WATCHES_CLOCK", layout->code->watches_clock},
         {"HL_SLOTS", (size_t)layout->slots},
         {"HL_SLOT_BYTES", layout->slot_bytes},
         {"HL_TAKERS", (size_t)layout->takers},

@@ -1,5 +1,6 @@
 #include "cuda/driver.h"
 
+#include "base/fork.h"
 #include "route/devices.h"
 
 #include <dlfcn.h>
@@ -80,8 +81,16 @@ static hl_status find_devices(void)
     return count ? HL_OK : hl_fail(HL_ERROR_ROUTE, "the NVIDIA GPU driver finds no GPU");
 }
 
+/* Before `lock`, which a forked child may find locked for good. */
+static hl_status claim_driver(void)
+{
+    static atomic_int owner;
+    return hl_driver_claim(&owner, "CUDA");
+}
+
 hl_status hl_cuda_devices(const hl_device **all, size_t *count)
 {
+    HL_TRY(claim_driver());
     pthread_mutex_lock(&lock);
     const bool found = find_devices() == HL_OK;
     *all = devices;
@@ -175,6 +184,7 @@ static hl_status open_device(const char *wanted)
 
 hl_status hl_cuda_open_device(const char *wanted)
 {
+    HL_TRY(claim_driver());
     pthread_mutex_lock(&lock);
     const bool opened = open_device(wanted) == HL_OK;
     pthread_mutex_unlock(&lock);
@@ -199,6 +209,7 @@ cu_result hl_cuda_enter_quietly(void)
 
 hl_status hl_cuda_enter(void)
 {
+    HL_TRY(claim_driver());
     return hl_cuda_check(hl_cuda_enter_quietly(), "entering the GPU's context");
 }
 

@@ -91,6 +91,7 @@ static hl_status build(hl_engine *engine, const hl_layout_goal *goal, hl_engine_
     engine->lease.launch = calloc(1, sizeof(hl_launch) + ((size_t)goal->program->slot_count + 1) * sizeof(cu_pointer));
     if (!engine->header || !engine->lease.launch)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
+    engine->lease.launch->deadline_ns = (uint64_t)goal->deadline_ns;
     HL_TRY(load_kernel(engine, style.no_fma));
     HL_TRY(map_mailbox(engine));
     if (!style.resident)
@@ -207,6 +208,7 @@ hl_status hl_engine_submit(hl_engine *engine, const hl_value *values)
     /* Once a resident kernel has seen the request it waits for this thread, which must then stay out of the driver. */
     if (engine->by_ring && engine->lease.has_keeper)
         HL_TRY(hl_lease_serve(&engine->lease));
+    engine->has_written = layout->streams > 0;
     hl_mailbox_begin(&engine->mailbox, request_bytes, reply_bytes);
     hl_mailbox_put(&engine->mailbox, engine->header, layout->header_bytes);
     for (int i = 0; i < layout->first_out; i++)
@@ -226,7 +228,8 @@ hl_status hl_engine_wait(hl_engine *engine, const hl_value *values)
         return hl_fail(HL_ERROR_DEVICE, "%s has overwritten GPU memory that is not its own",
                        layout->program->unit->name);
     if (fault)
-        return hl_fail(HL_ERROR_CHECK, "%s", layout->code->faults[fault - 1]);
+        return hl_code_fail(layout->code, fault);
+    engine->has_written = true;
     if (engine->downloads && engine->by_ring)
         return abandon_on_failure(engine, hl_ring_collect(&engine->ring));
     if (engine->downloads)

@@ -21,7 +21,8 @@ typedef struct hl_engine {
      */
     hl_extent size;
     bool by_ring, uploads, downloads;
-    bool broken; /* a call was abandoned, so the host and the kernel may be out of step */
+    bool has_written; /* to the caller's arrays, perhaps */
+    bool broken;      /* a call was abandoned, so the host and the kernel may be out of step */
 } hl_engine;
 
 typedef struct hl_engine_style {

@@ -39,6 +39,7 @@ hl_status hl_instance_open_engine(const hl_instance *self, const hl_value *sampl
         .max_blocks = self->route == HL_ROUTE_GPU_SERIAL ? 0 : hl_cuda.multiprocessors,
         .max_shared_bytes = (size_t)hl_cuda.shared_bytes,
         .staging_bytes = self->staging_bytes,
+        .deadline_ns = self->deadline_ns,
         .may_have_ring = !hl_cuda.launches_wait,
         .may_have_scouts = !hl_cuda.launches_wait,
         .is_integrated = hl_cuda.is_integrated,

@@ -10,6 +10,7 @@ typedef struct hl_instance {
     hl_route route;
     hl_engine_style style;
     size_t staging_bytes;
+    int64_t deadline_ns;
     cu_stream copies;
     hl_engine *engine;
     const hl_value *values; /* of the call in flight */

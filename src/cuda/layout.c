@@ -317,6 +317,7 @@ hl_status hl_layout_plan(const hl_layout_goal *goal, hl_layout *layout)
         HL_TRY(widen_for_chunks(layout, goal));
     else
         widen_for_frame(layout, goal);
+    layout->target.has_deadline = goal->deadline_ns > 0;
     HL_TRY(hl_code_generate(goal->program, &layout->target, &layout->code));
     layout->target.sample = NULL;
     layout->arena_bytes = layout->code->arena_bytes;

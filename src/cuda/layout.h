@@ -70,6 +70,7 @@ typedef struct hl_layout_goal {
     int max_blocks; /* 0 for a single thread */
     size_t max_shared_bytes;
     size_t staging_bytes; /* as in hl_options */
+    int64_t deadline_ns;  /* 0 for none */
     bool may_have_ring, may_have_scouts, chunked, packed;
     bool is_integrated; /* the GPU's memory is the host's, so a copy engine gains nothing */
     hl_tuning tuning;

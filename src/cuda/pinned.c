@@ -1,8 +1,8 @@
 #include "cuda/pinned.h"
 
+#include "base/fork.h"
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 typedef struct buffer {
@@ -19,13 +19,13 @@ static buffer *buffers;
 cu_pointer hl_pinned_find(const void *data, size_t bytes)
 {
     cu_pointer found = 0;
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     for (const buffer *each = buffers; each && !found; each = each->next) {
         const size_t offset = (uintptr_t)data - (uintptr_t)each->data;
         if (each->mapped && offset < each->bytes && bytes <= each->bytes - offset)
             found = each->mapped + offset;
     }
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return found;
 }
 
@@ -72,23 +72,23 @@ static hl_status add(buffer wanted, void **data)
         return status;
     }
     *data = self->data;
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     self->next = buffers;
     buffers = self;
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return HL_OK;
 }
 
 static hl_status drop(const void *data, bool allocated)
 {
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     buffer **link = &buffers;
     while (*link && ((*link)->data != data || (*link)->allocated != allocated))
         link = &(*link)->next;
     buffer *self = *link;
     if (self)
         *link = self->next;
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     if (!self)
         return hl_fail(HL_ERROR_USAGE, "%p is not the start of a buffer that is %s", data,
                        allocated ? "from hl_buffer_alloc" : "registered");
@@ -107,11 +107,11 @@ static hl_status drop(const void *data, bool allocated)
 static bool overlaps_any(const void *data, size_t bytes)
 {
     bool found = false;
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     for (const buffer *each = buffers; each && !found; each = each->next)
         found =
             (uintptr_t)data - (uintptr_t)each->data < each->bytes || (uintptr_t)each->data - (uintptr_t)data < bytes;
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return found;
 }
 

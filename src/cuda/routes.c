@@ -56,7 +56,8 @@ static hl_status prepare(const hl_job *job, hl_route route, void **made)
     *self = (hl_instance){.program = job->program,
                           .route = route,
                           .style = {route == HL_ROUTE_RESIDENT, job->no_fma, job->threads},
-                          .staging_bytes = job->staging_bytes};
+                          .staging_bytes = job->staging_bytes,
+                          .deadline_ns = job->deadline_ns};
     hl_status status = hl_cuda_enter();
     if (status == HL_OK) {
         status = fill(self, job);
@@ -121,6 +122,7 @@ static hl_status grow(hl_instance *self, const hl_value *values, hl_extent neede
 static hl_status plan(hl_instance *self, const hl_value *values)
 {
     hl_extent size;
+    self->engine->has_written = false;
     HL_TRY(hl_layout_frame(&self->engine->layout, values, self->engine->header, &size));
     const hl_extent *room = &self->engine->layout.capacity;
     if (size.request > room->request || size.reply > room->reply || size.frame > room->frame ||
@@ -212,6 +214,11 @@ static void rest(void *context)
         hl_pool_rest();
 }
 
+static bool has_written(const void *context)
+{
+    return ((const hl_instance *)context)->engine->has_written;
+}
+
 static hl_traffic traffic(const void *context)
 {
     return hl_engine_traffic(((const hl_instance *)context)->engine);
@@ -221,7 +228,7 @@ static hl_traffic traffic(const void *context)
     {                                                                                                              \
         .name = (route_name), .prepare = (prepare_route), .release = release, .shape = shape,                      \
         .tune = hl_instance_tune, .call = call, .submit = submit, .wait = await, .rebind = rebind, .fetch = fetch, \
-        .rest = rest, .traffic = traffic,                                                                          \
+        .rest = rest, .has_written = has_written, .traffic = traffic,                                              \
     }
 
 const hl_route_row hl_resident_route = CUDA_ROUTE("resident", prepare_resident);

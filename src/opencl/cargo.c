@@ -108,6 +108,7 @@ static hl_address take_room(const hl_cargo *cargo, hl_way way, size_t bytes, siz
 static hl_status send_crate(hl_cargo *cargo, hl_crate *crate, const hl_value *array, size_t *ends)
 {
     const size_t sent = crate->direction == HL_OUT ? 0 : array->bytes;
+    cargo->has_written |= crate->way == HL_IN_PLACE && hl_writes(crate->direction);
     if (crate->way == HL_IN_PLACE)
         return hl_opencl_wrap(cargo->staging.device, array->data, array->bytes, hl_writes(crate->direction),
                               &crate->address.memory);
@@ -196,6 +197,7 @@ hl_status hl_cargo_collect(hl_cargo *cargo, const hl_value *values)
         const hl_value *array = &values[crate->slot];
         if (!hl_writes(crate->direction) || crate->way == HL_IN_PLACE || !array->bytes)
             continue;
+        cargo->has_written = true;
         cargo->traffic.from_gpu += array->bytes;
         if (crate->way == HL_BY_STAGING)
             HL_TRY(hl_staging_download(&cargo->staging, array->data, crate->own.memory, array->bytes));

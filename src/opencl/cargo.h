@@ -43,7 +43,8 @@ typedef struct hl_cargo {
     hl_address report_address;
     size_t sent_end, returned_start, returned_end; /* in the frame */
     hl_traffic traffic;
-    bool has_new_buffers; /* a handle may have the value of an earlier one; the user clears this */
+    bool has_written;     /* to the caller's arrays, perhaps; the user clears this, and the next */
+    bool has_new_buffers; /* a handle may have the value of an earlier one */
 } hl_cargo;
 
 /* It must be closed even after a failure. */

@@ -119,6 +119,7 @@ static void compose(void *context)
         {"HL_IS_STRAIGHT", code->is_straight},
         {"HL_KEEPS_ADDRESSES", code->keeps_addresses},
         {"HL_MAY_FAULT", code->fault_count > 0},
+        {"HL_WATCHES_CLOCK", code->watches_clock},
         {"HL_SIGNALS", built->signals},
         {"HL_PTX", c->device->is_nvidia},
         {"HL_NO_FMA", c->no_fma},

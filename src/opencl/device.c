@@ -128,6 +128,7 @@ static hl_status find_devices(void)
 
 hl_status hl_opencl_devices(const hl_device **all, size_t *count)
 {
+    HL_TRY(hl_opencl_claim());
     pthread_mutex_lock(&lock);
     const hl_status status = find_devices();
     *all = descriptions;
@@ -197,6 +198,7 @@ static hl_status open_device(const char *wanted, bool for_auto, const hl_opencl_
 
 hl_status hl_opencl_open(const char *wanted, bool for_auto, const hl_opencl_device **device)
 {
+    HL_TRY(hl_opencl_claim());
     pthread_mutex_lock(&lock);
     const hl_status status = open_device(wanted, for_auto, device);
     pthread_mutex_unlock(&lock);

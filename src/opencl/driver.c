@@ -1,11 +1,19 @@
 #include "opencl/driver.h"
 
+#include "base/fork.h"
+
 #include <dlfcn.h>
 
 hl_opencl_driver hl_cl;
 
 #define NEEDED(result, name, parameters) {#name, (void **)&hl_cl.name, true},
 #define OPTIONAL(result, name, parameters) {#name, (void **)&hl_cl.name, false},
+
+hl_status hl_opencl_claim(void)
+{
+    static atomic_int owner;
+    return hl_driver_claim(&owner, "OpenCL");
+}
 
 hl_status hl_opencl_load(void)
 {

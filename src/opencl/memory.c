@@ -58,7 +58,8 @@ void hl_opencl_free(cl_mem memory)
 
 static void free_shared_copy(void *copy)
 {
-    hl_opencl_free(copy);
+    if (hl_opencl_claim() == HL_OK)
+        hl_opencl_free(copy);
 }
 
 static hl_status make_shared_copy(const hl_opencl_device *device, cl_queue queue, const char *what, hl_binding *binding)

@@ -1,4 +1,5 @@
 /* The `opencl` row. A call is one launch; or, where several groups must wait for one another, one for each step. */
+#include "base/alarm.h"
 #include "base/clock.h"
 #include "opencl/cargo.h"
 #include "opencl/compile.h"
@@ -28,6 +29,8 @@ typedef struct instance {
     const hl_opencl_device *device;
     cl_queue queue;
     bool no_fma;
+    int64_t deadline_ns;
+    hl_alarm alarm;
     hl_built *built;
     size_t planned_bytes; /* of the arrays of the largest call that the grid was chosen for */
     char shape[sizeof(hl_device) + 96];
@@ -69,13 +72,19 @@ static hl_status fit_arena(instance *self, const hl_value *values)
 }
 
 /* The old kernel, if any, stays unless this succeeds. */
-static hl_status replace_kernel(instance *self, const hl_target *target)
+static hl_status replace_kernel(instance *self, hl_target *target)
 {
     hl_built *built;
+    target->has_deadline = self->deadline_ns > 0;
     HL_TRY(hl_opencl_build(self->device, self->program, target, self->no_fma, &built));
     hl_buffer tables = {0};
-    const hl_status status = hl_opencl_fill(self->device, self->queue, "the constant data", built->code->tables,
-                                            built->code->table_bytes, &tables);
+    const hl_status status =
+        built->code->watches_clock && !self->cargo.mailbox.data
+            ? hl_fail(HL_ERROR_ROUTE,
+                      "a deadline needs memory that a running kernel shares with the host, which %s lacks",
+                      self->device->about.name)
+            : hl_opencl_fill(self->device, self->queue, "the constant data", built->code->tables,
+                             built->code->table_bytes, &tables);
     hl_built_free(status == HL_OK ? self->built : built);
     hl_opencl_free(status == HL_OK ? self->tables.memory : tables.memory);
     HL_TRY(status);
@@ -126,6 +135,8 @@ static hl_status set_up(instance *self, const hl_job *job)
     HL_TRY(hl_opencl_target(self->device, program, job->largest, &largest));
     self->planned_bytes = MAX(array_bytes(program, job->sample), array_bytes(program, job->largest));
 
+    if (self->deadline_ns)
+        HL_TRY(hl_alarm_open(&self->alarm));
     int error;
     self->queue = hl_cl.clCreateCommandQueue(self->device->context, self->device->id, 0, &error);
     HL_TRY(hl_opencl_check(error, "creating a queue"));
@@ -143,6 +154,7 @@ static void release(void *context)
     instance *self = context;
     if (self->queue)
         hl_cl.clFinish(self->queue);
+    hl_alarm_close(&self->alarm);
     hl_cargo_close(&self->cargo);
     hl_built_free(self->built);
     for (int slot = 0; slot < self->program->slot_count; slot++)
@@ -167,6 +179,7 @@ static hl_status prepare(const hl_job *job, void **made)
     *self = (instance){.program = job->program,
                        .device = device,
                        .no_fma = job->no_fma,
+                       .deadline_ns = job->deadline_ns,
                        .arguments = calloc(HL_ARG_SLOTS + 3 * slots, sizeof(uint64_t))};
     const hl_status status =
         self->arguments ? set_up(self, job) : hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the device");
@@ -279,6 +292,7 @@ static hl_status start(instance *self, const hl_value *values)
 {
     static const char zeros[HL_BATONS_BYTES];
     self->values = values;
+    self->cargo.has_written = false;
     HL_TRY(widen_grid(self, values));
     HL_TRY(fit_arena(self, values));
     if (!self->batons_are_clean)
@@ -286,6 +300,8 @@ static hl_status start(instance *self, const hl_value *values)
     const hl_code *code = self->built->code;
     HL_TRY(hl_cargo_send(&self->cargo, values, code->pauses || code->fault_count || self->built->signals));
     HL_TRY(pass_arguments(self, values));
+    if (code->watches_clock && self->cargo.report)
+        HL_TRY(hl_alarm_set(&self->alarm, self->deadline_ns, &self->cargo.report->late));
 
     /* Too many steps cost a launch each, and too few a round trip. */
     const unsigned *recent = self->recent_steps;
@@ -319,10 +335,12 @@ static hl_status finish(instance *self)
     }
     if (report->fault == HL_BUFFER_MOVED)
         return hl_fail(HL_ERROR_DEVICE, "the driver moved a buffer while %s was running", self->program->unit->name);
+    if (report->fault == HL_LATE_BETWEEN_STEPS)
+        return hl_fail(HL_ERROR_DEADLINE, "the deadline passed between two steps of %s", self->program->unit->name);
     if (report->fault > code->fault_count)
         return hl_fail(HL_ERROR_DEVICE, "%s has overwritten memory that is not its own", self->program->unit->name);
     if (report->fault)
-        return hl_fail(HL_ERROR_CHECK, "%s", code->faults[report->fault - 1]);
+        return hl_code_fail(code, report->fault);
     self->recent_steps[1] = self->recent_steps[0];
     self->recent_steps[0] = report->steps;
     return hl_cargo_collect(&self->cargo, self->values);
@@ -335,6 +353,7 @@ static hl_status end_call(instance *self, hl_status status)
         hl_cl.clFinish(self->queue); /* until then the device may be using the caller's arrays */
         self->arguments_are_stale = true;
     }
+    hl_alarm_stop(&self->alarm);
     hl_cargo_let_go(&self->cargo);
     return status;
 }
@@ -365,6 +384,11 @@ static void rest(void *context)
         hl_pool_rest();
 }
 
+static bool has_written(const void *context)
+{
+    return ((const instance *)context)->cargo.has_written;
+}
+
 static hl_traffic traffic(const void *context)
 {
     return ((const instance *)context)->cargo.traffic;
@@ -380,4 +404,5 @@ const hl_route_row hl_opencl_route = {.name = "opencl",
                                       .rebind = rebind,
                                       .fetch = fetch,
                                       .rest = rest,
+                                      .has_written = has_written,
                                       .traffic = traffic};

@@ -138,6 +138,7 @@ static uint64_t take_part(const hl_task *task, int thread, uint64_t start)
 {
     hl_member self = {.values = task->values,
                       .arena = task->arena,
+                      .due = task->due,
                       .thread = thread,
                       .team = team_of(start),
                       .tiles = task->tiles,
@@ -327,7 +328,7 @@ static int lead_team(const hl_task *task, int team)
     if (memcmp(&float_mode, &pool.float_mode, sizeof float_mode) != 0)
         pool.float_mode = float_mode;
     if (task->body != pool.task.body || task->values != pool.task.values || task->arena != pool.task.arena ||
-        task->tiles != pool.task.tiles)
+        task->due != pool.task.due || task->tiles != pool.task.tiles)
         pool.task = *task;
     const int caller = sched_getcpu();
     if (caller != pool.caller)

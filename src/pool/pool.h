@@ -11,6 +11,7 @@ typedef struct hl_task {
     void (*body)(hl_member *self);
     const hl_value *values;
     char *arena;
+    const long long *due;
     int tiles;
 } hl_task;
 
@@ -33,7 +34,7 @@ bool hl_pool_is_crowded(void);
 /* Runs the task on the calling thread, and returns the fault that it reported, or 0. */
 static inline int hl_task_run_alone(const hl_task *task)
 {
-    hl_member self = {.values = task->values, .arena = task->arena, .team = 1, .tiles = task->tiles};
+    hl_member self = {.values = task->values, .arena = task->arena, .due = task->due, .team = 1, .tiles = task->tiles};
     task->body(&self);
     return self.fault;
 }

@@ -30,7 +30,8 @@ typedef struct hl_job {
     bool no_fma;
     size_t staging_bytes;
     const char *device;
-    bool for_auto; /* and so not forced */
+    int64_t deadline_ns; /* 0 for none */
+    bool for_auto;       /* and so not forced */
 } hl_job;
 
 /* Times the instance that is being tuned, on copies. Gives 0 if it cannot. */
@@ -66,6 +67,9 @@ typedef struct hl_route_row {
 
     /* Gives up cores or multiprocessors until the next call, so that another route can be timed. May be NULL. */
     void (*rest)(void *instance);
+
+    /* Whether the call that has just failed may have written to the caller's arrays. NULL on the CPU. */
+    bool (*has_written)(const void *instance);
 
     /* Of the last call. NULL if there is no link to cross. */
     hl_traffic (*traffic)(const void *instance);

@@ -7,6 +7,7 @@
 #undef __FAST_MATH__
 
 #include <sched.h>
+#include <time.h>
 
 /* gcc joins the sine and cosine of one angle into a call that it cannot vectorise, unless they go by other names. */
 #if defined __x86_64__ && defined __GLIBC__
@@ -105,3 +106,10 @@ HL_DEFINE_FOLDS(hl_f64)
 #define hl_atomic_swap_if(address, expected, value) __sync_val_compare_and_swap(HL_AT(address, value), expected, value)
 #define hl_fence() (void)0 /* the lock's own atomics order everything */
 #define hl_back_off() sched_yield()
+
+static __attribute__((noinline, cold, unused)) hl_i64 hl_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}

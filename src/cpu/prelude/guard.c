@@ -1,6 +1,16 @@
 /* Linked with the user's own file: runs it on a large stack, and turns exit(), abort() and assert() into a return. The
- * linker's --wrap sends those calls here. */
+ * linker's --wrap sends those calls here. With a deadline, so does the start of every basic block. */
 #include <stdio.h>
+
+#ifndef HL_HAS_DEADLINE
+#define UNWATCHED
+#elif defined __clang__
+#define UNWATCHED __attribute__((no_sanitize("coverage")))
+#elif __GNUC__ >= 12
+#define UNWATCHED __attribute__((no_sanitize_coverage))
+#else
+#error "a deadline for a function that runs from the original file needs gcc 12 or clang 13"
+#endif
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -16,10 +26,10 @@ typedef struct guard {
     void *jump[5];
     hl_guarded_call *call;
     int nesting;
-    int can_leave;
+    int can_leave, is_locked;
 } guard;
 
-static void **unconnected(void)
+UNWATCHED static void **unconnected(void)
 {
     static void *none;
     return &none;
@@ -30,8 +40,8 @@ static void **unconnected(void)
 static void **(*thread_word)(void) = unconnected;
 #define innermost (*(guard **)thread_word())
 
-__attribute__((noinline)) static void run_guarded(hl_guarded_call *call, int can_leave, void (*work)(void *),
-                                                  void *data)
+UNWATCHED __attribute__((noinline)) static void run_guarded(hl_guarded_call *call, int can_leave, void (*work)(void *),
+                                                            void *data)
 {
     guard *const outer = innermost;
     guard here = {.call = call, .nesting = nesting(), .can_leave = can_leave};
@@ -42,15 +52,26 @@ __attribute__((noinline)) static void run_guarded(hl_guarded_call *call, int can
 }
 
 /* Returns only where leaving would hang the team, or corrupt OpenMP's runtime. */
-__attribute__((noinline)) static void stop(const char *message)
+UNWATCHED __attribute__((noinline)) static void stop(int why, const char *message)
 {
     guard *const here = innermost;
-    if (!here || !here->can_leave || here->nesting != nesting())
+    if (!here || !here->can_leave || here->is_locked || here->nesting != nesting())
         return;
-    if (!__atomic_exchange_n(&here->call->stopped, 1, __ATOMIC_RELAXED))
+    int running = 0;
+    if (__atomic_compare_exchange_n(&here->call->stopped, &running, why, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         snprintf(here->call->message, sizeof here->call->message, "%s", message);
     __builtin_longjmp(here->jump, 1);
 }
+
+static const unsigned never_late, *late = &never_late;
+
+#ifdef HL_HAS_DEADLINE
+UNWATCHED __attribute__((visibility("hidden"))) void __sanitizer_cov_trace_pc(void)
+{
+    if (__builtin_expect(__atomic_load_n(late, __ATOMIC_RELAXED), 0))
+        stop(HL_RAN_LATE, "the deadline passed while the original file ran");
+}
+#endif
 
 #define WRAP_EXIT(name)                                                               \
     void __real_##name(int status);                                                   \
@@ -58,7 +79,7 @@ __attribute__((noinline)) static void stop(const char *message)
     {                                                                                 \
         char message[64];                                                             \
         snprintf(message, sizeof message, "the kernel called " #name "(%d)", status); \
-        stop(message);                                                                \
+        stop(HL_GAVE_UP, message);                                                    \
         __real_##name(status);                                                        \
     }
 WRAP_EXIT(exit)
@@ -69,7 +90,7 @@ WRAP_EXIT(quick_exit)
 void __real_abort(void);
 void __wrap_abort(void)
 {
-    stop("the kernel called abort()");
+    stop(HL_GAVE_UP, "the kernel called abort()");
     __real_abort();
 }
 
@@ -78,7 +99,7 @@ void __wrap___assert_fail(const char *condition, const char *file, unsigned line
 {
     char message[sizeof innermost->call->message];
     snprintf(message, sizeof message, "%s:%u: assertion failed: %s", file, line, condition);
-    stop(message);
+    stop(HL_GAVE_UP, message);
     __real___assert_fail(condition, file, line, function);
 }
 
@@ -89,7 +110,7 @@ typedef struct region {
     void *data;
 } region;
 
-static void run_member(void *data)
+UNWATCHED static void run_member(void *data)
 {
     const region *r = data;
     run_guarded(r->call, !r->call->teams_wait, r->work, r->data);
@@ -104,14 +125,33 @@ void __wrap_GOMP_parallel(void (*work)(void *), void *data, unsigned threads, un
     region r = {innermost->call, work, data};
     __real_GOMP_parallel(run_member, &r, threads, flags);
     if (__atomic_load_n(&r.call->stopped, __ATOMIC_RELAXED))
-        stop("");
+        stop(HL_GAVE_UP, "");
+}
+
+/* Between these two a thread holds a lock that the whole process shares. */
+void __real_GOMP_atomic_start(void);
+UNWATCHED void __wrap_GOMP_atomic_start(void)
+{
+    if (innermost)
+        innermost->is_locked = 1;
+    __real_GOMP_atomic_start();
+}
+
+void __real_GOMP_atomic_end(void);
+UNWATCHED void __wrap_GOMP_atomic_end(void)
+{
+    __real_GOMP_atomic_end();
+    if (innermost)
+        innermost->is_locked = 0;
 }
 #endif
 
-static void run_function(hl_guarded_call *call)
+UNWATCHED static void run_function(hl_guarded_call *call)
 {
 #ifdef _OPENMP
-    const int usual = omp_get_max_threads();
+    const int usual = omp_get_max_threads(), usual_levels = call->is_forked ? omp_get_max_active_levels() : 0;
+    if (call->is_forked)
+        omp_set_max_active_levels(0);
     if (call->threads)
         omp_set_num_threads(call->threads);
 #endif
@@ -119,6 +159,8 @@ static void run_function(hl_guarded_call *call)
 #ifdef _OPENMP
     if (call->threads)
         omp_set_num_threads(usual);
+    if (call->is_forked)
+        omp_set_max_active_levels(usual_levels);
 #endif
 }
 
@@ -160,8 +202,9 @@ static void enter(hl_guarded_call *call)
     hl_on_stack(call, run_function, call->stack + call->stack_bytes);
 }
 
-hl_guarded_entry hl_guarded_connect(void **(*word)(void))
+hl_guarded_entry hl_guarded_connect(void **(*word)(void), hl_guarded_call *call)
 {
+    late = &call->late;
     thread_word = word;
     return enter;
 }

@@ -16,6 +16,7 @@ struct hl_value {
 #define HL_THREAD (HL_ALONE ? 0 : hl_self->thread)
 #define HL_TEAM (HL_ALONE ? 1 : hl_self->team)
 #define HL_TILES (HL_ALONE ? 1 : hl_self->tiles)
+#define hl_is_late(self) (hl_nanoseconds() >= *(self)->due)
 
 HL_FUNCTION int hl_barrier(hl_member *hl_self)
 {

@@ -24,6 +24,7 @@ struct hl_member {
     bool has_served; /* a call, since the launch */
     bool faulted;    /* this thread has failed a check */
     bool failed;     /* what the last barrier said */
+    hl_word due;     /* the call's deadline */
 
     /* The first thread's record of the grid barrier: the next counter, and both as they stood when last complete. */
     hl_word32 parity;
@@ -58,6 +59,13 @@ struct hl_member {
 #define HL_KEPT HL_ALIGNED(hl_self->launch->kept)
 #define HL_FRESH (!hl_self->has_served)
 #define HL_ARENA HL_ALIGNED(HL_ARENA_AT ? hl_self->shared + HL_ARENA_AT : hl_self->launch->arena)
+
+/* The thread may be waiting for another, in a loop of the user's. */
+HL_FUNCTION int hl_is_late(hl_member *hl_self)
+{
+    hl_spin();
+    return hl_nanoseconds() >= hl_self->due;
+}
 
 HL_FUNCTION void hl_fault(hl_member *hl_self, int check)
 {

@@ -72,6 +72,6 @@ typedef struct hl_control {
     pointer signals, request_flags, reply_flags, requests, replies, copies; /* mapped */                   \
     pointer notices, slots;                                                 /* mapped too: see parcel.h */ \
     pointer control, relay, kept, frame, arena, buffers;                    /* on the device */            \
-    unsigned long long lease_ns;
+    unsigned long long lease_ns, deadline_ns;
 
 #endif

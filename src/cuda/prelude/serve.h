@@ -23,6 +23,8 @@ HL_KERNEL void hl_main(const hl_launch launch)
         }
         const hl_word outline = HL_HEADER(0);
         self.faulted = self.failed = false;
+        if (HL_WATCHES_CLOCK)
+            self.due = hl_nanoseconds() + launch.deadline_ns;
 #if HL_SLOTS
         /* By the time that a block with nothing to download asks, the next request may have replaced the header. */
         const hl_word downloads = HL_HEADER(HL_DOWNLOADS_WORD), downloads_end = HL_HEADER(HL_END_WORD);

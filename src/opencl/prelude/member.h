@@ -41,6 +41,7 @@ typedef struct {
 #define HL_TILES (HL_BLOCKS * HL_THREADS)
 #define HL_BLOCK (HL_BLOCKS == 1 ? 0 : (int)get_group_id(0))
 #define HL_BLOCK_THREAD (HL_THREADS == 1 ? 0 : (int)get_local_id(0))
+#define hl_is_late(self) ((int)*(volatile __global uint *)&(self)->report->late)
 #define hl_pause(self, barrier) ((self)->pause = (barrier))
 
 #if HL_THREADS == 1

@@ -5,8 +5,10 @@
 typedef struct hl_report {
     unsigned fault; /* as for hl_code.faults, or the following */
     unsigned steps; /* that it took, once the function has returned; only if it takes several, or signals */
+    unsigned late;  /* raised by the host at the deadline, while the kernel runs */
 } hl_report;
 
+#define HL_LATE_BETWEEN_STEPS 0xfffffffeU
 #define HL_BUFFER_MOVED 0xffffffffU
 
 /* The kernel's parameters start with these. Then come the numbers, the sizes, the inputs and the outputs. */

@@ -46,6 +46,9 @@ hl_step(uint step, __global hl_baton *batons, __global char *arena, __global con
         const bool moved = HL_KEEPS_ADDRESSES && self.resume && last.addresses != addresses;
         if (moved && leads)
             hl_fault(&self, HL_BUFFER_MOVED);
+        /* A step starts every thread's count of operations afresh, so short steps might never look. */
+        if (HL_WATCHES_CLOCK && leads && self.resume && hl_is_late(&self))
+            hl_fault(&self, HL_LATE_BETWEEN_STEPS);
         runs = self.resume && !moved;
     }
     if (runs)

@@ -7,6 +7,7 @@ typedef struct hl_member hl_member;
 struct hl_member {
     const struct hl_value *values;
     char *arena;
+    const long long *due; /* on CLOCK_MONOTONIC, in nanoseconds; only for code that watches the clock */
     int thread, team, tiles;
     int fault; /* in a team of one */
 
