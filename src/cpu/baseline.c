@@ -10,6 +10,8 @@ extern const char hl_cpu_tally_text[], hl_cpu_tracer_text[];
 
 /* ---- Building ---- */
 
+static const char directive[] = "\n#pragma omp ";
+
 const char *hl_baseline_flags(hl_baseline baseline)
 {
     if (baseline == HL_BASELINE_TRACED)
@@ -83,7 +85,6 @@ static void rewrite_directive(hl_heap *heap, hl_text *out, const char *at, const
 
 const char *hl_baseline_text(hl_heap *heap, const char *text)
 {
-    static const char directive[] = "\n#pragma omp ";
     hl_text out = {0};
     teams around = {false, ""};
     const char *copied = text;
@@ -100,6 +101,19 @@ const char *hl_baseline_text(hl_heap *heap, const char *text)
     }
     hl_text_add(heap, &out, "%s", copied);
     return out.at;
+}
+
+const char *hl_without_team_directives(hl_heap *heap, const char *text)
+{
+    char *copy = hl_heap_printf(heap, "%s", text);
+    for (char *line = copy; (line = strstr(line, directive)); line++) {
+        const char *at = line + strlen(directive), *end = at + strcspn(at, "\n");
+        while ((at += strspn(at, " \t,")) < end && !is_among(at, " simd loop scan declare begin end "))
+            at = clause_end(at, end);
+        if (at >= end)
+            memset(line + 1, ' ', (size_t)(end - line - 1));
+    }
+    return copy;
 }
 
 /* ---- OpenMP's threads ---- */

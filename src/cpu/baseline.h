@@ -11,6 +11,9 @@ const char *hl_baseline_flags(hl_baseline baseline);
 /* The preprocessed text, with `target` directives read as `parallel for`. */
 const char *hl_baseline_text(hl_heap *heap, const char *text);
 
+/* The text without the directives that -fopenmp-simd ignores. gcc would take one for the body of an `if` before it. */
+const char *hl_without_team_directives(hl_heap *heap, const char *text);
+
 /* Support code for HL_BASELINE_TRACED, which goes ahead of prelude/guard.c. */
 const char *hl_baseline_tracer(hl_heap *heap);
 

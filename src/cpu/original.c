@@ -72,12 +72,13 @@ static void write_job(void *context)
                         : original->no_fma    ? HL_CPU_FLAGS("off") " -fwrapv"
                                               : HL_CPU_FLAGS("fast") " -fwrapv";
     const bool traced = original->baseline == HL_BASELINE_TRACED && original->parallel;
+    const char *text = original->baseline ? hl_baseline_text(heap, original->text) : original->text;
     w->job = (hl_cc_job){
         .flags = hl_heap_printf(heap, "%s " GUARD_FLAGS " %s %s", speed, original->parallel ? PARALLEL_FLAGS : "",
                                 original->deadline_ns ? DEADLINE_FLAGS : ""),
         .text = hl_heap_printf(
             heap, "%s\n# 1 \"<the call>\"\n" HL_WORD_TEXT "void hl_call_function(const hl_word *hl_words)\n{\n%s;\n}\n",
-            original->baseline ? hl_baseline_text(heap, original->text) : original->text, body),
+            original->parallel || original->reference ? text : hl_without_team_directives(heap, text), body),
         .preprocessed = true,
         .support = hl_heap_printf(heap, "%s%s%s%s", hl_cpu_escape_text, traced ? hl_baseline_tracer(heap) : "",
                                   hl_cpu_guard_text, original->parallel ? "" : hl_cpu_solo_text),

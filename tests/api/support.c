@@ -8,6 +8,11 @@ hl_route test_route;
 
 int run_on_routes(const struct CMUnitTest *tests, size_t count)
 {
+    return run_on_some_routes(~0U, tests, count);
+}
+
+int run_on_some_routes(unsigned routes, const struct CMUnitTest *tests, size_t count)
+{
     const char *chosen = getenv("HOTLOOP_TEST_ROUTES");
     char names[128], *rest = names;
     snprintf(names, sizeof names, "%s", chosen ? chosen : "serial,threads,auto");
@@ -17,6 +22,8 @@ int run_on_routes(const struct CMUnitTest *tests, size_t count)
             print_error("%s\n", hl_last_error());
             return 1;
         }
+        if (!(routes & ROUTE_BIT(test_route)))
+            continue;
         print_message("On %s:\n", name);
         failures += _cmocka_run_group_tests(name, tests, count, NULL, NULL);
     }

@@ -9,6 +9,10 @@ extern hl_route test_route;
 /* Runs the tests once for each route in $HOTLOOP_TEST_ROUTES, which is serial,threads,auto by default. */
 int run_on_routes(const struct CMUnitTest *tests, size_t count);
 
+/* The same, for those of them that are in a set. */
+#define ROUTE_BIT(route) (1U << (route))
+int run_on_some_routes(unsigned routes, const struct CMUnitTest *tests, size_t count);
+
 bool route_is_gpu(void);
 
 /* Opens "kernel.c" on the test's route. A forced `threads` gets a team however small the call is. */

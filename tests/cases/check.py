@@ -108,6 +108,7 @@ def main():
     parser.add_argument("--no-fallback", action="store_true", help="fail on the CPU fallback, unless `expect: cpu`")
     parser.add_argument("--fail-on", metavar="PATTERN", help="fail a run whose standard error has it, from a checker")
     parser.add_argument("--timeout", type=float, default=120, help="seconds for each run")
+    parser.add_argument("--deadline", metavar="SECONDS", help="give each call one, which changes the code")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("-v", "--verbose", action="store_true", help="list the passes too")
     options = parser.parse_args()
