@@ -73,13 +73,22 @@ static hl_status start_thread(void)
     return error ? hl_fail(HL_ERROR_SYSTEM, "cannot start a thread to keep the deadline: %s", strerror(error)) : HL_OK;
 }
 
-/* Also when the library is unloaded, since the thread runs its code. */
-__attribute__((destructor)) static void end_thread(void)
+/* With thread_lock held. */
+static void end_thread(void)
 {
     if (atomic_exchange(&thread_generation, 0) != hl_generation)
         return;
     wake();
     pthread_join(thread, NULL);
+}
+
+/* The thread runs the library's code. Only an exit can find the lock taken, and that need not wait. */
+__attribute__((destructor)) static void end_at_unloading(void)
+{
+    if (pthread_mutex_trylock(&thread_lock) != 0)
+        return;
+    end_thread();
+    pthread_mutex_unlock(&thread_lock);
 }
 
 hl_status hl_alarm_open(hl_alarm *alarm)

@@ -208,13 +208,15 @@ hl_status hl_engine_submit(hl_engine *engine, const hl_value *values)
     /* Once a resident kernel has seen the request it waits for this thread, which must then stay out of the driver. */
     if (engine->by_ring && engine->lease.has_keeper)
         HL_TRY(hl_lease_serve(&engine->lease));
-    engine->has_written = layout->streams > 0;
+    /* Chunks come back as soon as their kernel has been launched, which no keeper does. */
+    const uint64_t launched = layout->streams ? engine->lease.launched : 0;
     hl_mailbox_begin(&engine->mailbox, request_bytes, reply_bytes);
     hl_mailbox_put(&engine->mailbox, engine->header, layout->header_bytes);
     for (int i = 0; i < layout->first_out; i++)
         hl_mailbox_put(&engine->mailbox, values[layout->arrays.at[i]].data, values[layout->arrays.at[i]].bytes);
     hl_mailbox_end(&engine->mailbox);
     const hl_status status = engine->by_ring ? hl_ring_feed(&engine->ring) : hl_lease_serve(&engine->lease);
+    engine->has_written = layout->streams && engine->lease.launched != launched;
     hl_mailbox_tidy(&engine->mailbox);
     return abandon_on_failure(engine, status);
 }

@@ -1,5 +1,6 @@
 #include "opencl/device.h"
 
+#include "opencl/signals.h"
 #include "route/devices.h"
 
 #include <glob.h>
@@ -126,15 +127,30 @@ static hl_status find_devices(void)
     return device_count ? HL_OK : hl_fail(HL_ERROR_ROUTE, "the OpenCL drivers find no device");
 }
 
-hl_status hl_opencl_devices(const hl_device **all, size_t *count)
+/* These two go around anything that may start a driver. */
+static hl_status enter(hl_signal_settings *signals)
 {
     HL_TRY(hl_opencl_claim());
     pthread_mutex_lock(&lock);
+    hl_signals_save(signals);
+    return HL_OK;
+}
+
+static hl_status leave(const hl_signal_settings *signals, hl_status status)
+{
+    hl_signals_restore(signals);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+hl_status hl_opencl_devices(const hl_device **all, size_t *count)
+{
+    hl_signal_settings signals;
+    HL_TRY(enter(&signals));
     const hl_status status = find_devices();
     *all = descriptions;
     *count = device_count;
-    pthread_mutex_unlock(&lock);
-    return status;
+    return leave(&signals, status);
 }
 
 static bool shows_other_gpu;
@@ -198,9 +214,7 @@ static hl_status open_device(const char *wanted, bool for_auto, const hl_opencl_
 
 hl_status hl_opencl_open(const char *wanted, bool for_auto, const hl_opencl_device **device)
 {
-    HL_TRY(hl_opencl_claim());
-    pthread_mutex_lock(&lock);
-    const hl_status status = open_device(wanted, for_auto, device);
-    pthread_mutex_unlock(&lock);
-    return status;
+    hl_signal_settings signals;
+    HL_TRY(enter(&signals));
+    return leave(&signals, open_device(wanted, for_auto, device));
 }

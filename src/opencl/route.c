@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "opencl/cargo.h"
 #include "opencl/compile.h"
+#include "opencl/signals.h"
 #include "pool/pool.h"
 
 #include <stdio.h>
@@ -76,7 +77,11 @@ static hl_status replace_kernel(instance *self, hl_target *target)
 {
     hl_built *built;
     target->has_deadline = self->deadline_ns > 0;
-    HL_TRY(hl_opencl_build(self->device, self->program, target, self->no_fma, &built));
+    hl_signal_settings signals;
+    hl_signals_save(&signals);
+    const hl_status building = hl_opencl_build(self->device, self->program, target, self->no_fma, &built);
+    hl_signals_restore(&signals);
+    HL_TRY(building);
     hl_buffer tables = {0};
     const hl_status status =
         built->code->watches_clock && !self->cargo.mailbox.data

@@ -93,7 +93,7 @@ def try_case(options, case):
         return [(route, "skipped", f"{case.elements} elements are over --max-elements") for route in routes]
     want = {} if case.error else case.by_cc()
     with tempfile.TemporaryDirectory() as folder:
-        words = save_arguments(case, Path(folder))
+        words = save_arguments(case, Path(folder)) + (["--deadline", options.deadline] if options.deadline else [])
         return [(route, *try_route(case, want, words, route, options)) for route in routes]
 
 

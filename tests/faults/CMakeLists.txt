@@ -1,2 +1,23 @@
+# NAME runs on the CPU, NAME_fake_gpu on tests/fake_cuda, and tests/opencl runs them too.
+# HOTLOOP_TEST_ROUTES=resident,launch runs the same programs on a real GPU.
 hotloop_test(faults_deadline deadline.c ../api/support.c)
-add_fake_gpu_test(faults_deadline ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,launch,pipeline)
+add_fake_gpu_test(faults_deadline ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,pipeline)
+
+hotloop_test(faults_sweep sweep.c injection.c ../api/support.c)
+foreach(function malloc calloc aligned_alloc strdup realloc free asprintf mmap pthread_create pthread_join)
+    target_link_options(faults_sweep PRIVATE LINKER:--wrap=${function})
+endforeach()
+add_fake_gpu_test(faults_sweep
+    ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,pipeline FAKE_CUDA_MULTIPROCESSORS=2 FAKE_CUDA_DELAY_US=10)
+
+hotloop_test(faults_loss loss.c ../api/child.c ../api/support.c)
+target_link_options(faults_loss PRIVATE LINKER:--wrap=hl_trial_time)
+set_tests_properties(faults_loss PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+add_fake_gpu_test(faults_loss)
+
+hotloop_test(faults_process process.c ../api/child.c ../api/support.c)
+target_compile_definitions(faults_process PRIVATE
+    LIBRARY="$<TARGET_FILE:hotloop_shared>" IS_SANITIZED=$<BOOL:${HOTLOOP_SANITIZE}>)
+add_dependencies(faults_process hotloop_shared)
+set_property(TEST faults_process APPEND PROPERTY ENVIRONMENT HOTLOOP_TEST_ROUTES=threads)
+add_fake_gpu_test(faults_process ENVIRONMENT HOTLOOP_TEST_ROUTES=resident)

@@ -81,7 +81,8 @@ TEST(so_does_every_shape_on_a_wide_team)
 
 TEST(threads_that_wait_for_the_endless_one_end_too)
 {
-    try_shapes("waits", 3, test_route == HL_ROUTE_GPU_SERIAL ? FEW : MANY);
+    try_shapes("locks", 1, FEW);
+    try_shapes("waits", 2, MANY);
 }
 
 TEST(layers_of_small_arrays_end)
@@ -130,18 +131,23 @@ TEST(an_endless_sample_does_not_hang_preparing)
     hl_kernel_close(kernel);
 }
 
-TEST(state_keeps_what_the_call_wrote_before_its_deadline)
+TEST(state_keeps_what_a_failed_call_had_written)
 {
     hl_kernel *kernel = open_with("int f(int limit) {\n"
                                   "    static int begun, ended;\n"
                                   "    begun++;\n"
-                                  "    for (unsigned i = 1; i != limit; i += 2) continue;\n"
+                                  "    for (unsigned i = 1; limit > 0 && i != limit; i += 2) continue;\n"
+                                  "    if (limit < 0) __builtin_abort();\n"
                                   "    return 100 * begun + ++ended;\n"
                                   "}",
                                   (hl_options){.deadline_seconds = deadline_seconds});
     assert_int_equal(call_with(kernel, 1), 101);
     assert_fails(hl_kernel_call(kernel, ARGS(hl_int(2)), NULL), HL_ERROR_DEADLINE, "kernel.c:4");
     assert_int_equal(call_with(kernel, 1), 302);
+    assert_fails(hl_kernel_call(kernel, ARGS(hl_int(-1)), NULL), HL_ERROR_CHECK, "kernel.c:5");
+    assert_int_equal(call_with(kernel, 1), 503);
+    assert_fails(hl_kernel_call(kernel, ARGS(hl_real(0.5)), NULL), HL_ERROR_ARGUMENT, "limit");
+    assert_int_equal(call_with(kernel, 1), 604);
     hl_kernel_close(kernel);
 }
 
@@ -166,7 +172,7 @@ TEST(the_original_file_ends)
 TEST(an_original_file_whose_threads_wait_takes_one_thread)
 {
     if (test_route != HL_ROUTE_THREADS) {
-        try_shapes("original_waits", 3, FEW);
+        try_shapes("original_waits", 2, FEW);
         return;
     }
     hl_kernel *kernel = open_endless("original_waits", deadline_seconds);
@@ -200,7 +206,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(so_does_every_shape_on_a_wide_team),
         cmocka_unit_test(threads_that_wait_for_the_endless_one_end_too),
         cmocka_unit_test(layers_of_small_arrays_end),
-        cmocka_unit_test(state_keeps_what_the_call_wrote_before_its_deadline),
+        cmocka_unit_test(state_keeps_what_a_failed_call_had_written),
     };
     const struct CMUnitTest on_cpu[] = {
         cmocka_unit_test(the_original_file_ends),

@@ -16,7 +16,7 @@ static void weigh(int shape, int n, unsigned y[n])
     if (shape < 0)
         #pragma omp parallel for
         for (int i = 0; i < n; i++)
-            y[i] = churn(y[i], 500);
+            y[i] = churn(y[i], 5000);
 }
 
 unsigned shapes(int shape, count trips, int n, const unsigned x[n], unsigned y[n])
@@ -77,21 +77,27 @@ unsigned shapes(int shape, count trips, int n, const unsigned x[n], unsigned y[n
     return total;
 }
 
+/* Others wait for the lock. */
+unsigned locks(int shape, count trips, int n, const unsigned x[n], unsigned y[n])
+{
+    unsigned total = shape;
+    #pragma omp parallel for
+    for (int i = 0; i < n; i++) {
+        y[i] = x[i];
+        #pragma omp critical
+        total += churn(x[i], trips);
+    }
+    return total;
+}
+
 unsigned waits(int shape, count trips, int n, const unsigned x[n], unsigned y[n])
 {
-    unsigned total = 0;
     #pragma omp parallel for
     for (int i = 0; i < n; i++)
         y[i] = churn(x[i], 8);
     weigh(shape, n, y);
 
-    if (shape == 0) /* while others wait for the lock */
-        #pragma omp parallel for
-        for (int i = 0; i < 8; i++) {
-            #pragma omp critical
-            total += churn(x[i], trips);
-        }
-    if (shape == 1) /* while others wait at a barrier */
+    if (shape == 0) /* while others wait at a barrier */
         #pragma omp parallel
         {
             #pragma omp single
@@ -100,14 +106,14 @@ unsigned waits(int shape, count trips, int n, const unsigned x[n], unsigned y[n]
             for (int i = 1; i < 64; i++)
                 y[i] += y[0];
         }
-    if (shape == 2) /* in a region, around its barriers */
+    if (shape == 1) /* in a region, around its barriers */
         #pragma omp parallel
         for (count t = 0; t != trips; t++) {
             #pragma omp for
             for (int i = 0; i < 64; i++)
                 y[i] += t;
         }
-    return total;
+    return y[1];
 }
 
 /* On a grid, its small arrays pass between the blocks without a barrier. */
