@@ -1,5 +1,6 @@
 #include "api/tune.h"
 
+#include "api/recover.h"
 #include "api/trial.h"
 
 typedef struct timing {
@@ -23,12 +24,13 @@ hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant)
     const hl_runner *runner = &variant->runner;
     if (!runner->row->tune)
         return HL_OK;
+    const hl_route route = runner->route;
     timing t = {kernel, variant};
     const hl_status status = runner->row->tune(runner->instance, (hl_stopwatch){time_runner, &t});
     if (status == HL_OK)
-        hl_report_set(&kernel->reports[runner->route].shape, runner->row->shape(runner->instance));
+        hl_report_set(&kernel->reports[route].shape, runner->row->shape(runner->instance));
     else
         hl_variant_stop(variant);
     hl_trial_free(t.trial);
-    return status;
+    return hl_give_up_device(kernel, route, status) ? hl_variant_start(kernel, variant, kernel->cpu_route) : status;
 }
