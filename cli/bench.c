@@ -40,6 +40,8 @@ static bool make_ready(const job *task, const entrant *row, bool reference, hl_k
     library.baseline = row->baseline;
     library.threads = row->threads ? row->threads : library.threads;
     library.reference = reference;
+    /* A deadline slows the original file down, which would flatter the routes. */
+    library.deadline_seconds = reference || row->baseline ? 0 : library.deadline_seconds;
     return succeeded(hl_kernel_open(task->options->file, &library, kernel)) && job_bind(task, *kernel) &&
            job_prepare(task, *kernel);
 }

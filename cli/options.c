@@ -82,7 +82,7 @@ static const option_row rows[] = {
     {JSON, ALL | PROBE | DEVICES, "--json", NULL, "print one JSON object"},
     {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
-    {DEADLINE, RUN, "--deadline", "SECONDS", "fail a call that runs for longer"},
+    {DEADLINE, RUN | BENCH, "--deadline", "SECONDS", "fail a call that runs for longer"},
     {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
     {TOLERANCE, BENCH | SPEEDUP, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
