@@ -39,6 +39,19 @@ TEST(what_is_not_reached_does_not_matter)
     }
 }
 
+TEST(a_directive_under_an_if_keeps_its_statement)
+{
+    EACH_CPU_ROUTE
+    {
+        hl_kernel *kernel = open_fallback(RECURSIVE "int f(int n) { int y[1] = {depth(1)}; if (n)" PARALLEL_FOR
+                                                    "for (int i = 0; i < 1; i++) y[i] += 10; return y[0]; }",
+                                          (hl_options){0});
+        assert_int_equal(call_with(kernel, 0), 1);
+        assert_int_equal(call_with(kernel, 1), 11);
+        hl_kernel_close(kernel);
+    }
+}
+
 TEST(an_undefined_callee_is_named)
 {
     hl_kernel *kernel;
@@ -194,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_not_reached_does_not_matter),
+        cmocka_unit_test(a_directive_under_an_if_keeps_its_statement),
         cmocka_unit_test(an_undefined_callee_is_named),
         cmocka_unit_test(a_gpu_declines_with_the_reason),
         cmocka_unit_test(each_handle_has_its_own_globals),

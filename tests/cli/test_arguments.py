@@ -162,6 +162,12 @@ class Recordings(CommandTest):
     def test_the_leading_axis_must_match(self):
         self.refused(1, ["samples", "--calls 4"], *SCALE, "gain=1", "--calls", "4", samples=np.zeros((3, 4), "f4"))
 
+    def test_a_deadline_ends_a_call(self):
+        fibonacci = kernel("loops", "fibonacci")
+        self.refused(1, ["deadline"], *fibonacci, "n=90", "--deadline", "0.02")
+        self.refused(2, ["positive"], *fibonacci, "n=9", "--deadline", "0")
+        self.assertEqual(self.results(*fibonacci, "n=9", "--deadline", "100")["return"], 34)
+
     def test_a_late_failure_writes_nothing(self):
         x = np.array([[1], [1], [0]], "i4")
         self.refused(1, ["arrays.c:", "slice 2"], *ACCUMULATE, "--calls", "3", "total=zeros", x=x)

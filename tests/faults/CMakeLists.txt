@@ -3,6 +3,13 @@
 hotloop_test(faults_deadline deadline.c ../api/support.c)
 add_fake_gpu_test(faults_deadline ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,pipeline)
 
+# A deadline changes the code of every long loop.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME faults_deadline_programs COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/cases/check.py
+    ${PROJECT_SOURCE_DIR}/tests/cases/programs --hotloop ${PROJECT_BINARY_DIR}/hotloop --routes threads --deadline 1000
+    --max-elements 20000)
+set_tests_properties(faults_deadline_programs PROPERTIES ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT}" TIMEOUT 900)
+
 hotloop_test(faults_sweep sweep.c injection.c ../api/support.c)
 foreach(function malloc calloc aligned_alloc strdup realloc free asprintf mmap pthread_create pthread_join)
     target_link_options(faults_sweep PRIVATE LINKER:--wrap=${function})

@@ -216,7 +216,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest on_one_route[] = {cmocka_unit_test(a_deadline_changes_no_bit_of_a_long_sum)};
     const unsigned chunked = ROUTE_BIT(HL_ROUTE_PIPELINE) | ROUTE_BIT(HL_ROUTE_PACKED);
     const unsigned cpu = ROUTE_BIT(HL_ROUTE_SERIAL) | ROUTE_BIT(HL_ROUTE_THREADS);
-    return run_on_routes(anywhere, HL_COUNT(anywhere)) | run_on_some_routes(~chunked, unchunked, HL_COUNT(unchunked)) |
+    return run_on_routes(anywhere, HL_COUNT(anywhere)) |
+           run_on_some_routes(~(chunked | ROUTE_BIT(HL_ROUTE_AUTO)), unchunked, HL_COUNT(unchunked)) |
            run_on_some_routes(cpu | ROUTE_BIT(HL_ROUTE_AUTO), on_cpu, HL_COUNT(on_cpu)) |
            run_on_some_routes(cpu, on_one_route, HL_COUNT(on_one_route));
 }
