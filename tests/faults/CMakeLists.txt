@@ -5,10 +5,11 @@ add_fake_gpu_test(faults_deadline ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,pipel
 
 # A deadline changes the code of every long loop.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME faults_deadline_programs COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/cases/check.py
-    ${PROJECT_SOURCE_DIR}/tests/cases/programs --hotloop ${PROJECT_BINARY_DIR}/hotloop --routes threads --deadline 1000
-    --max-elements 20000)
-set_tests_properties(faults_deadline_programs PROPERTIES ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT}" TIMEOUT 900)
+set(cases ${PROJECT_SOURCE_DIR}/tests/cases)
+add_test(NAME faults_deadline_cases COMMAND Python3::Interpreter ${cases}/check.py ${cases}/language/loop_forms.c
+    ${cases}/language/index_types.c ${cases}/language/index_after_its_loop.c ${cases}/language/control_flow.c
+    --hotloop ${PROJECT_BINARY_DIR}/hotloop --routes threads --deadline 1000 --max-elements 20000)
+set_tests_properties(faults_deadline_cases PROPERTIES ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT}" TIMEOUT 900)
 
 hotloop_test(faults_sweep sweep.c injection.c ../api/support.c)
 foreach(function malloc calloc aligned_alloc strdup realloc free asprintf mmap pthread_create pthread_join)

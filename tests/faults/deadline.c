@@ -71,11 +71,9 @@ static void try_shapes(const char *function, int shapes, int n)
 
 TEST(every_shape_of_loop_ends_and_the_handle_stays_usable)
 {
-    try_shapes("shapes", 10, FEW);
-}
-
-TEST(so_does_every_shape_on_a_wide_team)
-{
+    /* Only CUDA has other code for one block than for a grid. */
+    if (test_route == HL_ROUTE_RESIDENT || test_route == HL_ROUTE_LAUNCH)
+        try_shapes("shapes", 10, FEW);
     try_shapes("shapes", 10, MANY);
 }
 
@@ -203,7 +201,6 @@ int main(int argc, char **argv)
     };
     const struct CMUnitTest unchunked[] = {
         cmocka_unit_test(every_shape_of_loop_ends_and_the_handle_stays_usable),
-        cmocka_unit_test(so_does_every_shape_on_a_wide_team),
         cmocka_unit_test(threads_that_wait_for_the_endless_one_end_too),
         cmocka_unit_test(layers_of_small_arrays_end),
         cmocka_unit_test(state_keeps_what_a_failed_call_had_written),

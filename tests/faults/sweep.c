@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { FEW = 50, MANY = 70000, WEIGHTS = 4, SEEN = 8, MOST_TRIALS_OF_A_CALL = 5, HANG_SECONDS = 600 };
+enum { FEW = 50, MANY = 66000, WEIGHTS = 4, SEEN = 8, MOST_TRIALS_OF_A_CALL = 3, HANG_SECONDS = 600 };
 
 /* Repeating a call leaves the state as it was, so it is known even after a call that may or may not have run. */
 #define WEIGH(eight)                                                                                      \

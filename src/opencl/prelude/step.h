@@ -7,6 +7,8 @@
     HL_NUMBERS(HL_NUMBER_PARAMETER) \
     HL_SIZES(HL_SIZE_PARAMETER) HL_INPUTS(HL_INPUT_PARAMETER) HL_OUTPUTS(HL_OUTPUT_PARAMETER)
 
+#define HL_STEPS_A_LOOK 16
+
 #define HL_TAKE_NUMBER(slot) self.bits_##slot = bits_##slot;
 #define HL_TAKE_SIZE(slot) self.bytes_##slot = bytes_##slot;
 #define HL_TAKE_ARRAY(slot)                                      \
@@ -47,7 +49,7 @@ hl_step(uint step, __global hl_baton *batons, __global char *arena, __global con
         if (moved && leads)
             hl_fault(&self, HL_BUFFER_MOVED);
         /* A step starts every thread's count of operations afresh, so short steps might never look. */
-        if (HL_WATCHES_CLOCK && leads && self.resume && hl_is_late(&self))
+        if (HL_WATCHES_CLOCK && leads && self.resume && step % HL_STEPS_A_LOOK == 0 && hl_is_late(&self))
             hl_fault(&self, HL_LATE_BETWEEN_STEPS);
         runs = self.resume && !moved;
     }
