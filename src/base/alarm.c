@@ -48,7 +48,8 @@ static void *keep_time(void *unused)
             return unused;
         /* Sequentially consistent, as is hl_alarm_set(): either it sees a time later than its own, or this sees it. */
         sleeps_until = NEVER;
-        const int64_t next = sleeps_until = ring_those_due();
+        const int64_t next = ring_those_due();
+        sleeps_until = next;
         const struct timespec until = {next / 1000000000, next % 1000000000};
         syscall(SYS_futex, &wakeups, FUTEX_WAIT_BITSET_PRIVATE, seen, next == NEVER ? NULL : &until, NULL,
                 FUTEX_BITSET_MATCH_ANY);
@@ -124,7 +125,8 @@ hl_status hl_alarm_set(hl_alarm *alarm, int64_t nanoseconds, unsigned *flag)
         HL_TRY(start_thread());
     __atomic_store_n(flag, 0, __ATOMIC_RELAXED);
     alarm->flag = flag;
-    const int64_t due = alarm->due = hl_now_ns() + nanoseconds;
+    const int64_t due = hl_now_ns() + nanoseconds;
+    alarm->due = due;
     if (due < sleeps_until)
         wake();
     return HL_OK;

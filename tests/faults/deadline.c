@@ -8,11 +8,16 @@
 #define FOR_EVER (UINT64_MAX / 2)
 
 enum { FEW = 100, MANY = 70000, HANG_SECONDS = 300, LATE_SECONDS = 30 };
-static const double deadline_seconds = 0.02;
 
 static unsigned x[MANY], y[MANY], expected[MANY];
 #define CALL(shape, trips, n, out) \
     ARGS(hl_int(shape), hl_uint(trips), hl_int(n), hl_array(HL_U32, x, n), hl_array(HL_U32, out, n))
+
+/* In seconds. One thread of a GPU needs longer for the calls that do end. */
+static double deadline(void)
+{
+    return test_route == HL_ROUTE_GPU_SERIAL ? 0.1 : 0.02;
+}
 
 static hl_kernel *open_file(hl_options options)
 {
@@ -47,7 +52,7 @@ static void assert_ends_on_time(hl_kernel *kernel, int shape, int n)
     const int64_t began = hl_now_ns();
     assert_fails(hl_kernel_call(kernel, CALL(shape, FOR_EVER, n, y), NULL), HL_ERROR_DEADLINE, "deadline");
     const double seconds = (double)(hl_now_ns() - began) / 1e9;
-    assert_true(seconds >= deadline_seconds * 0.99 && seconds < LATE_SECONDS);
+    assert_true(seconds >= deadline() * 0.99 && seconds < LATE_SECONDS);
     if (getenv("HOTLOOP_TEST_VERBOSE"))
         print_message("shape %d, %s: %.1f ms\n", shape, hl_kernel_route_report(kernel, HL_ROUTE_AUTO).shape,
                       seconds * 1e3);
@@ -55,7 +60,7 @@ static void assert_ends_on_time(hl_kernel *kernel, int shape, int n)
 
 static void try_shapes(const char *function, int shapes, int n)
 {
-    hl_kernel *kernel = open_endless(function, deadline_seconds);
+    hl_kernel *kernel = open_endless(function, deadline());
     hl_kernel *reference = open_file((hl_options){.function = function, .reference = true});
     assert_ok(hl_kernel_prepare(kernel, CALL(0, 1000, n, y), &(hl_hints){.one_size = true}));
     const char *team = hl_kernel_route_report(kernel, HL_ROUTE_AUTO).shape;
@@ -95,7 +100,7 @@ TEST(a_loop_in_chunks_ends)
 
 TEST(the_typed_entry_and_the_two_halves_have_the_deadline)
 {
-    hl_kernel *kernel = open_endless("chunks", deadline_seconds), *clone;
+    hl_kernel *kernel = open_endless("chunks", deadline()), *clone;
     hl_entry entry;
     unsigned result = 0;
     assert_ok(hl_kernel_prepare(kernel, CALL(0, 1000, MANY, y), &(hl_hints){.one_size = true}));
@@ -112,7 +117,7 @@ TEST(the_typed_entry_and_the_two_halves_have_the_deadline)
 
     /* It is the call that must be on time, and not the wait. */
     assert_ok(hl_kernel_submit(clone, CALL(8, 1, FEW, y)));
-    usleep((useconds_t)(2e6 * deadline_seconds));
+    usleep((useconds_t)(2e6 * deadline()));
     assert_ok(hl_kernel_wait(clone, &result));
     assert_int_equal(result, 8);
 
@@ -123,7 +128,7 @@ TEST(the_typed_entry_and_the_two_halves_have_the_deadline)
 
 TEST(an_endless_sample_does_not_hang_preparing)
 {
-    hl_kernel *kernel = open_endless("chunks", deadline_seconds);
+    hl_kernel *kernel = open_endless("chunks", deadline());
     assert_ok(hl_kernel_prepare(kernel, CALL(0, FOR_EVER, MANY, y), &(hl_hints){.seconds = 0.1}));
     assert_ends_on_time(kernel, 0, MANY);
     hl_kernel_close(kernel);
@@ -138,7 +143,7 @@ TEST(state_keeps_what_a_failed_call_had_written)
                                   "    if (limit < 0) __builtin_abort();\n"
                                   "    return 100 * begun + ++ended;\n"
                                   "}",
-                                  (hl_options){.deadline_seconds = deadline_seconds});
+                                  (hl_options){.deadline_seconds = deadline()});
     assert_int_equal(call_with(kernel, 1), 101);
     assert_fails(hl_kernel_call(kernel, ARGS(hl_int(2)), NULL), HL_ERROR_DEADLINE, "kernel.c:4");
     assert_int_equal(call_with(kernel, 1), 302);
@@ -173,7 +178,7 @@ TEST(an_original_file_whose_threads_wait_takes_one_thread)
         try_shapes("original_waits", 2, FEW);
         return;
     }
-    hl_kernel *kernel = open_endless("original_waits", deadline_seconds);
+    hl_kernel *kernel = open_endless("original_waits", deadline());
     assert_fails(hl_kernel_prepare(kernel, CALL(0, 1, FEW, y), NULL), HL_ERROR_ROUTE, "cannot stop at a deadline");
     hl_kernel_close(kernel);
 }

@@ -40,7 +40,8 @@ static bool strikes(const char *call)
     if (!now || strcmp(now, call) != 0 || --countdown != 0)
         return false;
     errno = ENOMEM;
-    return has_struck = true;
+    has_struck = true;
+    return true;
 }
 
 /* ---- Allocations. The C library hands over some blocks of its own, so only those that were seen are counted. ---- */

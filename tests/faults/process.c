@@ -163,8 +163,11 @@ static void other_threads_may_be_anywhere_at_a_fork(void)
 {
     hl_kernel *busy = open_used(SCALE), *unprepared = open_text(SCALE);
     pthread_t threads[2];
-    /* A sanitizer's own allocator is not safe to fork. */
-    const int count = IS_SANITIZED ? 1 : 2;
+#ifdef IS_SANITIZED
+    const int count = 1; /* a sanitizer's own allocator is not safe to fork */
+#else
+    const int count = 2;
+#endif
     for (int i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, i ? keep_preparing : keep_calling, i ? unprepared : busy),
                          0);
