@@ -81,7 +81,6 @@ static hl_status find_devices(void)
     return count ? HL_OK : hl_fail(HL_ERROR_ROUTE, "the NVIDIA GPU driver finds no GPU");
 }
 
-/* Before `lock`, which a forked child may find locked for good. */
 static hl_status claim_driver(void)
 {
     static atomic_int owner;
@@ -91,11 +90,11 @@ static hl_status claim_driver(void)
 hl_status hl_cuda_devices(const hl_device **all, size_t *count)
 {
     HL_TRY(claim_driver());
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     const bool found = find_devices() == HL_OK;
     *all = devices;
     *count = device_count;
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return found ? HL_OK : HL_ERROR_ROUTE;
 }
 
@@ -185,9 +184,9 @@ static hl_status open_device(const char *wanted)
 hl_status hl_cuda_open_device(const char *wanted)
 {
     HL_TRY(claim_driver());
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     const bool opened = open_device(wanted) == HL_OK;
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return opened ? HL_OK : HL_ERROR_ROUTE;
 }
 

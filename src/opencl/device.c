@@ -1,5 +1,6 @@
 #include "opencl/device.h"
 
+#include "base/fork.h"
 #include "opencl/signals.h"
 #include "route/devices.h"
 
@@ -131,7 +132,7 @@ static hl_status find_devices(void)
 static hl_status enter(hl_signal_settings *signals)
 {
     HL_TRY(hl_opencl_claim());
-    pthread_mutex_lock(&lock);
+    hl_lock(&lock);
     hl_signals_save(signals);
     return HL_OK;
 }
@@ -139,7 +140,7 @@ static hl_status enter(hl_signal_settings *signals)
 static hl_status leave(const hl_signal_settings *signals, hl_status status)
 {
     hl_signals_restore(signals);
-    pthread_mutex_unlock(&lock);
+    hl_unlock(&lock);
     return status;
 }
 

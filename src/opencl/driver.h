@@ -127,7 +127,7 @@ typedef struct hl_opencl_driver {
 /* Valid once hl_opencl_load has succeeded. */
 extern hl_opencl_driver hl_cl;
 
-/* HL_ERROR_ROUTE in a child that was forked after its parent's first claim. It comes before any lock is taken. */
+/* HL_ERROR_ROUTE in a child that was forked after its parent's first claim. */
 hl_status hl_opencl_claim(void);
 
 /* HL_ERROR_ROUTE says what is missing. Not for two threads at once. */

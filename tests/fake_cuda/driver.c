@@ -64,6 +64,23 @@ __attribute__((constructor)) static void inject_from_environment(void)
         fail_call(getenv("FAKE_CUDA_FAIL_CALL"), strtol(n, NULL, 0));
 }
 
+static void lock_driver(void)
+{
+    pthread_mutex_lock(&driver_lock);
+}
+
+static void unlock_driver(void)
+{
+    pthread_mutex_unlock(&driver_lock);
+}
+
+/* Unlike a real driver's, its modules are shared objects, and a fork in the middle of dlopen() hangs the child's next.
+ */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock_driver, unlock_driver, unlock_driver);
+}
+
 __attribute__((destructor)) static void check_at_exit(void)
 {
     const fake_cuda_counts now = get_counts();

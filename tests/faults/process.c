@@ -166,7 +166,7 @@ static void other_threads_may_be_anywhere_at_a_fork(void)
 #ifdef IS_SANITIZED
     const int count = 1; /* a sanitizer's own allocator is not safe to fork */
 #else
-    const int count = 2;
+    const int count = test_route == HL_ROUTE_OPENCL ? 1 : 2; /* nor is PoCL, which loads kernels with dlopen() */
 #endif
     for (int i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, i ? keep_preparing : keep_calling, i ? unprepared : busy),
