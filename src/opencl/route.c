@@ -15,6 +15,7 @@ enum {
     FEWEST_MORE_STEPS = 8,
     MOST_STEPS_AHEAD = 4096,
     STEPS_A_FLUSH = 32,
+    UNFLUSHED_POLL_NS = 15000,
     LONGEST_POLL_NS = 100000,
     CALLS_A_FINISH = 256
 };
@@ -316,16 +317,23 @@ static hl_status start(instance *self, const hl_value *values)
                                           : MIN(recent[0], recent[1]));
 }
 
-/* Polling is sooner than clFinish. That still comes now and then, to let the driver retire its commands. */
-static bool sees_signal(instance *self)
+static bool polls_signal(const instance *self, int64_t patience_ns)
 {
-    if (!self->built->signals || !hl_cargo_returns_by_mailbox(&self->cargo) ||
-        ++self->polled_calls % CALLS_A_FINISH == 0 || hl_cl.clFlush(self->queue) != CL_SUCCESS)
-        return false;
-    for (const int64_t until = hl_now_ns() + LONGEST_POLL_NS; hl_now_ns() < until;)
+    for (const int64_t until = hl_now_ns() + patience_ns; hl_now_ns() < until;)
         if (__atomic_load_n(&self->cargo.report->steps, __ATOMIC_ACQUIRE)) /* pairs with the fence in prelude/step.h */
             return true;
     return false;
+}
+
+/* Polling is sooner than clFinish. That still comes now and then, to let the driver retire its commands. The driver
+ * that signals starts a kernel without being flushed, though OpenCL does not promise it. */
+static bool sees_signal(instance *self)
+{
+    if (!self->built->signals || !hl_cargo_returns_by_mailbox(&self->cargo) ||
+        ++self->polled_calls % CALLS_A_FINISH == 0)
+        return false;
+    return polls_signal(self, UNFLUSHED_POLL_NS) ||
+           (hl_cl.clFlush(self->queue) == CL_SUCCESS && polls_signal(self, LONGEST_POLL_NS));
 }
 
 static hl_status finish(instance *self)
