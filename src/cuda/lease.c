@@ -14,7 +14,8 @@ enum {
     IDLE_NS = 250000000, /* without a call, after which the kernel is no longer renewed */
     GIVE_WAY_NS = 20000000,
     HELD_UP_NS = LEASE_NS / 4, /* far longer than a renewal takes by itself */
-    QUEUED_LEASES = 2,         /* the one that runs, and the next */
+    EXIT_PATIENCE_S = 3,
+    QUEUED_LEASES = 2, /* the one that runs, and the next */
 
     /* How long a call waits before it does each of these. */
     QUERY_AFTER_NS = 50000,
@@ -113,9 +114,9 @@ static void *keep(void *context)
     return NULL;
 }
 
+/* With its lock held, which this gives up. */
 static void dismiss_keeper(hl_lease *lease)
 {
-    pthread_mutex_lock(&lease->lock);
     lease->closing = true;
     set_renewing(lease, false);
     pthread_cond_signal(&lease->wake);
@@ -123,14 +124,16 @@ static void dismiss_keeper(hl_lease *lease)
     pthread_join(lease->keeper, NULL);
 }
 
-/* No keeper may be inside the driver while that shuts down. A forked child has no keepers. */
+/* No keeper may be inside the driver while that shuts down. A forked child has no keepers. A signal handler that exits
+ * may have interrupted the holder of a lock, so none is awaited for long. */
 static void dismiss_all(void)
 {
-    if (getpid() != residents_process)
+    const struct timespec soon = {time(NULL) + EXIT_PATIENCE_S};
+    if (getpid() != residents_process || pthread_mutex_timedlock(&residents_lock, &soon))
         return;
-    pthread_mutex_lock(&residents_lock);
     for (; residents; residents = residents->next)
-        dismiss_keeper(residents);
+        if (!pthread_mutex_timedlock(&residents->lock, &soon))
+            dismiss_keeper(residents);
     pthread_mutex_unlock(&residents_lock);
 }
 
@@ -165,8 +168,10 @@ void hl_lease_close(hl_lease *lease)
     if (listed)
         *link = lease->next;
     pthread_mutex_unlock(&residents_lock);
-    if (listed && getpid() == residents_process)
+    if (listed && getpid() == residents_process) {
+        pthread_mutex_lock(&lease->lock);
         dismiss_keeper(lease);
+    }
     hl_lookout_close(&lease->lookout);
     if (lease->stream)
         hl_cuda.cuStreamSynchronize(lease->stream);
