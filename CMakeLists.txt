@@ -43,7 +43,7 @@ foreach(prelude ${preludes})
 endforeach()
 
 add_library(hotloop_objects OBJECT ${sources})
-target_include_directories(hotloop_objects PRIVATE include src)
+target_include_directories(hotloop_objects PRIVATE include protocol src)
 target_link_libraries(hotloop_objects PRIVATE PkgConfig::HWLOC PkgConfig::JANSSON)
 
 add_library(hotloop_shared SHARED $<TARGET_OBJECTS:hotloop_objects>)

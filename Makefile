@@ -17,7 +17,7 @@ configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety bench-serving lint clean
 
 all:
 	@scripts/install-packages build
@@ -28,7 +28,8 @@ demo: all
 	$(BUILD)/hotloop bench examples/mlp.c n=1024 --bind n,w
 
 tests:
-	@scripts/install-packages build python test
+	@scripts/install-packages build python test serving
+	@scripts/install-python-packages $(BUILD)/test-tools tests/serve/requirements.txt
 	$(configure_with_tests)
 	$(compile)
 
@@ -55,6 +56,10 @@ bench-safety: benchmarks
 	"$$(scripts/find-python)" bench/soak.py --build $(BUILD) --json $(BUILD)/soak.json
 	"$$(scripts/find-python)" bench/neighbours.py --build $(BUILD) --json $(BUILD)/neighbours.json
 	bench/sanitize $(BUILD)/hotloop
+
+bench-serving: benchmarks
+	@scripts/install-packages serving
+	"$$(scripts/find-python)" bench/serving.py --build $(BUILD) --json $(BUILD)/serving.json $(ROWS)
 
 bench-opencl:
 	@scripts/install-packages opencl

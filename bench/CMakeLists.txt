@@ -1,5 +1,5 @@
 # The parts that the scripts load. Nothing here is tuned to the CPU that builds it.
-add_library(bench_timer MODULE timer.c route.c tenant.c)
+add_library(bench_timer MODULE timer.c route.c tenant.c sockets.c)
 add_executable(bench_startup startup.c)
 add_executable(bench_dispatch dispatch.c)
 foreach(part bench_timer bench_startup bench_dispatch)

@@ -1,4 +1,4 @@
-"""examples/lstm.c, reverb.c and jacobi.c in PyTorch, each captured in a CUDA graph with its copies.
+"""examples/mlp.c, lstm.c, reverb.c and jacobi.c in PyTorch, each captured in a CUDA graph with its copies.
 
 A rival takes the caller's arguments and gives the function that makes one call on them.
 """
@@ -57,6 +57,17 @@ def streamed(
         np.copyto(result, staged_out)
 
     return call
+
+
+def mlp(args: Arrays) -> Call:
+    layers = [on_gpu(weights) for weights in args["w"]]
+
+    def step(x: torch.Tensor) -> torch.Tensor:
+        for weights in layers:
+            x = torch.mv(weights, x).relu_()
+        return x
+
+    return streamed(step, [], args["x"], args["y"])
 
 
 def lstm(args: Arrays) -> Call:
@@ -132,4 +143,4 @@ def jacobi(args: Arrays) -> Call:
     return call
 
 
-RIVALS: dict[str, Callable[[Arrays], Call]] = {"lstm": lstm, "reverb": reverb, "jacobi": jacobi}
+RIVALS: dict[str, Callable[[Arrays], Call]] = {"mlp": mlp, "lstm": lstm, "reverb": reverb, "jacobi": jacobi}

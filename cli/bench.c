@@ -1,6 +1,7 @@
 /* hotloop bench: prepare each route, check it against the reference, and time those that pass. */
 #include "bench.h"
 
+#include "bench_server.h"
 #include "commands.h"
 #include "compare.h"
 #include "failure.h"
@@ -32,8 +33,7 @@ static bool keep_originals(bench *contest)
     return true;
 }
 
-/* Opens, binds and prepares. The failure is recorded. */
-static bool make_ready(const job *task, const entrant *row, bool reference, hl_kernel **kernel)
+bool bench_make_ready(const job *task, const entrant *row, bool reference, hl_kernel **kernel)
 {
     hl_options library = task->options->library;
     library.route = row->route;
@@ -70,7 +70,7 @@ static bool run_reference(bench *contest)
     double elapsed_us;
     bench_progress("running the reference");
     bench_restore(contest);
-    contest->has_expected = make_ready(contest->task, &(entrant){0}, true, &kernel) &&
+    contest->has_expected = bench_make_ready(contest->task, &(entrant){0}, true, &kernel) &&
                             bench_call(contest->task, kernel, &elapsed_us) &&
                             collect(contest->task, kernel, contest->expected);
     if (kernel)
@@ -101,7 +101,7 @@ bool bench_admit(bench *contest, entrant *row)
     const job *task = entrant_task(contest, row);
     bench_restore(contest);
     double start = now_us();
-    bool ok = make_ready(task, row, false, &row->kernel);
+    bool ok = bench_make_ready(task, row, false, &row->kernel);
     row->prepare_us = now_us() - start;
     if (ok && bench_call(task, row->kernel, &row->first_call_us)) {
         if (!check_result(contest, row))
@@ -157,6 +157,13 @@ void bench_close(bench *contest)
 
 bool command_bench(job *task, FILE *out, json_t *json)
 {
+    const network_options *network = task->options->network;
+    if (network->server && task->options->route_count)
+        return FAIL(STATUS_USAGE, "--route: with --server it is the server that chooses the route");
+    if (network->server)
+        return bench_server(task, out, json);
+    if (network->connections || network->token_file)
+        return FAIL(STATUS_USAGE, "--connections and --token-file need --server");
     bench contest;
     bool ok = bench_open(task, HL_ROUTE_COUNT, &contest);
     list_entrants(&contest);

@@ -45,6 +45,9 @@ static inline const job *entrant_task(const bench *contest, const entrant *row)
 bool bench_open(job *task, size_t most_entrants, bench *contest);
 void bench_close(bench *contest);
 
+/* Opens, binds and prepares. The failure is recorded. */
+bool bench_make_ready(const job *task, const entrant *row, bool reference, hl_kernel **kernel);
+
 /* Prepares the route, and checks its first call against the reference. False if the whole contest cannot go on. */
 bool bench_admit(bench *contest, entrant *row);
 
@@ -54,6 +57,7 @@ void bench_progress(const char *text); /* on a terminal only; "" clears it */
 void bench_restore(const bench *contest);
 bool bench_renew(bench *contest, const entrant *row);
 bool bench_call(const job *task, hl_kernel *kernel, double *elapsed_us);
+bool bench_add_sample(entrant *row, double elapsed_us);
 
 /* Adds at least one sample, or a fault. Unless the route is `warm`, untimed calls come first. */
 bool bench_take_turn(bench *contest, entrant *row, double turn_us, bool warm);

@@ -90,7 +90,7 @@ bool bench_call(const job *task, hl_kernel *kernel, double *elapsed_us)
     return succeeded(status);
 }
 
-static bool add_sample(entrant *row, double elapsed_us)
+bool bench_add_sample(entrant *row, double elapsed_us)
 {
     if (row->count == row->capacity) {
         size_t capacity = 2 * row->capacity + 4096;
@@ -117,7 +117,7 @@ bool bench_take_turn(bench *contest, entrant *row, double turn_us, bool warm)
             row->fault = failure_message();
             break;
         }
-        if (warm && !add_sample(row, elapsed_us))
+        if (warm && !bench_add_sample(row, elapsed_us))
             return false;
         warm = warm || fmax(now_us(), due) >= start + turn_us * WARM_UP_SHARE;
     }

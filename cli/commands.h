@@ -13,4 +13,8 @@ bool command_speedup(const options *parsed, FILE *out, json_t *json);
 bool command_probe(const options *parsed, FILE *out, json_t *json);
 bool command_devices(FILE *out, json_t *json);
 
+/* command_serve returns once the server is ready, and serve_until_stopped then looks after it. */
+bool command_serve(options *parsed, FILE *out, json_t *json);
+bool serve_until_stopped(void);
+
 #endif

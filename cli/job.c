@@ -75,12 +75,23 @@ static bool awaits_fill(const argument *arg)
     return (arg->origin == FROM_ZEROS || arg->origin == FROM_RANDOM) && !arg->values.data;
 }
 
+static bool is_served(const job *task)
+{
+    return task->options->command == COMMAND_SERVE;
+}
+
+/* Results must not depend on values that the user never gave. */
+static bool may_be_invented(const job *task, const argument *arg)
+{
+    return task->options->command != COMMAND_RUN && !(is_served(task) && arg->bound);
+}
+
 /* Decides what an array that was not given holds, and leaves its origin alone if only the user can say. */
 static void choose_filler(const job *task, argument *arg, bool empty)
 {
     if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty)
         arg->origin = FROM_ZEROS;
-    else if (task->options->command != COMMAND_RUN && !arg->param.steers)
+    else if (may_be_invented(task, arg) && !arg->param.steers)
         arg->origin = FROM_RANDOM;
 }
 
@@ -96,7 +107,7 @@ static const char *request(const job *task, const argument *arg, bool sized)
     if (arg->origin != FROM_NOWHERE)
         return text_format("%s=FILE.npy or %s=%s:LENGTH (%s array, whose length is not known)", name, name,
                            arg->origin == FROM_ZEROS ? "zeros" : "random", type);
-    if (task->options->command != COMMAND_RUN)
+    if (may_be_invented(task, arg))
         return text_format("%s=FILE.npy (%s array that may reach a subscript, a loop bound or a divisor), "
                            "or %s=random%s if 0 to 100 will do",
                            name, type, name, length);
@@ -145,7 +156,9 @@ static bool ask_for_missing(const job *task)
     const char *requests = "";
     for (const argument *arg = task->arguments; arg < end; arg++) {
         /* An array's length may follow from a missing number, so it is asked for only after those. */
-        bool sized = arg->values.rank || lacks_number;
+        bool sized = arg->values.rank || (lacks_number && !is_served(task));
+        if (is_served(task) && !arg->bound)
+            continue;
         if (arg->origin == FROM_NOWHERE || (awaits_fill(arg) && !sized))
             requests = text_format("%s\n  %s", requests, request(task, arg, sized));
     }
@@ -273,7 +286,7 @@ bool job_prepare(const job *task, hl_kernel *kernel)
     const hl_hints hints = {.largest = largest,
                             .rate_hz = parsed->rate_hz,
                             .seconds = parsed->budget,
-                            .one_size = parsed->command != COMMAND_EXPLAIN};
+                            .one_size = parsed->command != COMMAND_EXPLAIN && !is_served(task)};
     return succeeded(hl_kernel_prepare(kernel, task->args, task->arg_count, &hints));
 }
 
@@ -282,6 +295,17 @@ bool job_read_state(hl_kernel *kernel, const argument *arg, array *into)
     hl_arg view = argument_view(arg, 0);
     view.data = into->data;
     return succeeded(hl_kernel_read(kernel, arg->param.name, view));
+}
+
+bool job_has_state(const job *task)
+{
+    for (size_t i = 0; i < task->function->global_count; i++)
+        if (task->function->globals[i].direction == HL_INOUT)
+            return true;
+    for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++)
+        if (arg->bound && argument_is_read(arg) && argument_is_written(arg))
+            return true;
+    return false;
 }
 
 void job_select(job *task, size_t call)

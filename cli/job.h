@@ -25,6 +25,9 @@ bool job_bind(const job *task, hl_kernel *kernel);
 bool job_prepare(const job *task, hl_kernel *kernel);
 bool job_read_state(hl_kernel *kernel, const argument *arg, array *into);
 
+/* Whether a call may leave something for the next, in a bound array or a global that the compiler can see. */
+bool job_has_state(const job *task);
+
 /* Points `args` at that call's slices. */
 void job_select(job *task, size_t call);
 

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool perform(const options *parsed, json_t *json)
+static bool perform(options *parsed, json_t *json)
 {
     static bool (*const commands[COMMAND_COUNT])(job *, FILE *, json_t *) = {
         [COMMAND_RUN] = command_run, [COMMAND_BENCH] = command_bench, [COMMAND_EXPLAIN] = command_explain};
@@ -19,6 +19,8 @@ static bool perform(const options *parsed, json_t *json)
         return command_probe(parsed, json ? NULL : stdout, json);
     if (parsed->command == COMMAND_DEVICES)
         return command_devices(json ? NULL : stdout, json);
+    if (parsed->command == COMMAND_SERVE)
+        return command_serve(parsed, json ? NULL : stdout, json);
     job task;
     /* bench opens a kernel for each route itself. */
     bool ok = job_open(parsed, parsed->command == COMMAND_BENCH ? HL_ROUTE_AUTO : parsed->library.route, &task);
@@ -44,7 +46,7 @@ static bool cannot_print(void)
     return FAIL(STATUS_FAILED, "cannot write to standard output: %s", strerror(errno));
 }
 
-static bool perform_as_json(const options *parsed, bool understood)
+static bool perform_as_json(options *parsed, bool understood)
 {
     int descriptor = reserve_output();
     json_t *json = json_object();
@@ -73,6 +75,8 @@ int main(int argc, char **argv)
         ok = ok && perform(&parsed, NULL);
     if (fflush(stdout) != 0 && ok)
         ok = cannot_print();
+    if (ok && !parsed.help && !parsed.version && parsed.command == COMMAND_SERVE)
+        ok = serve_until_stopped();
     if (!ok)
         fprintf(stderr, "hotloop: %s\n", failure_message());
     kept_release_all();

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "speedup", "probe", "devices"};
+static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "speedup", "probe", "devices", "serve"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
@@ -18,7 +18,8 @@ enum {
     SPEEDUP = 1 << COMMAND_SPEEDUP,
     PROBE = 1 << COMMAND_PROBE,
     DEVICES = 1 << COMMAND_DEVICES,
-    ROUTED = RUN | BENCH | EXPLAIN,
+    SERVE = 1 << COMMAND_SERVE,
+    ROUTED = RUN | BENCH | EXPLAIN | SERVE,
     ALL = ROUTED | SPEEDUP /* that take a kernel */
 };
 
@@ -52,6 +53,20 @@ enum {
     PROGRAM,
     HTML,
     MARKDOWN,
+    HTTP,
+    TCP,
+    UDP,
+    UNIX,
+    NO_TOKEN,
+    NO_INTERRUPT,
+    MAX_REQUEST,
+    QUEUE,
+    STREAMS,
+    STREAM_IDLE,
+    SPIN,
+    SERVER,
+    CONNECTIONS,
+    TOKEN_FILE,
     VERSION
 };
 
@@ -82,17 +97,31 @@ static const option_row rows[] = {
     {JSON, ALL | PROBE | DEVICES, "--json", NULL, "print one JSON object"},
     {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
-    {DEADLINE, RUN | BENCH, "--deadline", "SECONDS", "fail a call that runs for longer"},
-    {RATE, BENCH | EXPLAIN, "--rate", "HZ", "calls a second (default: back to back)"},
+    {DEADLINE, RUN | BENCH | SERVE, "--deadline", "SECONDS", "fail a call that runs for longer (serve: default 5)"},
+    {RATE, BENCH | EXPLAIN | SERVE, "--rate", "HZ", "calls a second (default: back to back)"},
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
     {TOLERANCE, BENCH | SPEEDUP, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
     {ALLOW_EFFECTS, BENCH | SPEEDUP, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
-    {LARGEST, EXPLAIN, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
-    {BUDGET, EXPLAIN | SPEEDUP, "--budget", "S", "time for measuring (default 2 and 10)"},
+    {LARGEST, EXPLAIN | SERVE, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
+    {BUDGET, EXPLAIN | SPEEDUP | SERVE, "--budget", "S", "time for measuring (default 2 and 10)"},
     {PROGRAM, SPEEDUP, "--command", "NAME=LINE", "time a shell command; give several"},
     {HTML, SPEEDUP, "--html", "FILE", "write the report, with plots, as one HTML file"},
     {MARKDOWN, SPEEDUP, "--markdown", "FILE", "write the report as Markdown; - is standard output"},
     {PROFILE, EXPLAIN | PROBE, "--profile", "FILE", "answer for a recorded machine: a file, or h100"},
+    {HTTP, SERVE, "--http", "HOST:PORT", "listen for HTTP (default 127.0.0.1:8000, if nothing else is given)"},
+    {TCP, SERVE, "--tcp", "HOST:PORT", "listen for the binary protocol over TCP"},
+    {UDP, SERVE, "--udp", "HOST:PORT", "the same over UDP"},
+    {UNIX, SERVE, "--unix", "PATH", "the same on a Unix socket"},
+    {NO_TOKEN, SERVE, "--no-token", NULL, "serve beyond loopback without a token"},
+    {NO_INTERRUPT, SERVE, "--no-interrupt", NULL, "compile no deadline into the kernels; restart after a late call"},
+    {MAX_REQUEST, SERVE, "--max-request", "BYTES", "the largest request or reply (default 64 MiB)"},
+    {QUEUE, SERVE, "--queue", "N", "the most requests that may wait (default 1024)"},
+    {STREAMS, SERVE, "--streams", "N", "the most streams with state of their own (default 1024)"},
+    {STREAM_IDLE, SERVE, "--stream-idle", "S", "forget an HTTP or UDP stream after this long (default 60)"},
+    {SPIN, SERVE, "--spin", "S", "poll for this long after a request, before sleeping (default 0.1)"},
+    {SERVER, BENCH, "--server", "ADDRESS", "time a server: tcp://HOST:PORT, udp://HOST:PORT or unix:PATH"},
+    {CONNECTIONS, BENCH | SERVE, "--connections", "N", "how many to open (default 1), or to allow (4096)"},
+    {TOKEN_FILE, BENCH | SERVE, "--token-file", "FILE", "the token, in place of $HOTLOOP_TOKEN"},
     {'h', ALL, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
 };
@@ -115,6 +144,7 @@ void options_print_help(FILE *out)
           "       hotloop speedup FILE.c [ARG...] [OPTION...]    the fair speed-up; n=1e2..1e7 sweeps a size\n"
           "       hotloop speedup --command NAME=LINE...         the same for programs: serial, openmp, cuda\n"
           "       hotloop speedup FILE.csv | NAME=TIME,...       the same for timings: 1=8.1s 4=2.4s gpu=0.9s\n"
+          "       hotloop serve   FILE.c [ARG...] [OPTION...]    answer over the network; more files may follow\n"
           "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n"
           "       hotloop devices [--json]                       what --device can choose\n\n"
           "An ARG gives a parameter or a global:\n"
@@ -169,6 +199,38 @@ static bool read_amount(const char *text, bool may_be_zero, double *amount)
     *amount = number.type == HL_F64 ? number.number.f64 : NAN;
     return (isfinite(*amount) && (*amount > 0 || (may_be_zero && *amount == 0))) ||
            FAIL(STATUS_USAGE, "%s is not a positive number", text);
+}
+
+static bool apply_network_value(network_options *network, int key, const char *value)
+{
+    switch (key) {
+    case HTTP:
+        return network_add_place(network, TRANSPORT_HTTP, value);
+    case TCP:
+        return network_add_place(network, TRANSPORT_TCP, value);
+    case UDP:
+        return network_add_place(network, TRANSPORT_UDP, value);
+    case UNIX:
+        return network_add_place(network, TRANSPORT_UNIX, value);
+    case MAX_REQUEST:
+        return literal_count(value, 1 << 10, 1 << 30, &network->max_request);
+    case QUEUE:
+        return literal_count(value, 1, INT_MAX, &network->queue);
+    case STREAMS:
+        return literal_count(value, 1, INT_MAX, &network->streams);
+    case STREAM_IDLE:
+        return read_amount(value, false, &network->stream_idle_seconds);
+    case SPIN:
+        return read_amount(value, true, &network->spin_seconds);
+    case CONNECTIONS:
+        return literal_count(value, 1, 1 << 20, &network->connections);
+    case SERVER:
+        network->server = value;
+        return true;
+    default:
+        network->token_file = value;
+        return true;
+    }
 }
 
 static bool apply_value(options *parsed, const lists *grown, int key, const char *value)
@@ -239,11 +301,15 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
     case RATE:
         return read_amount(value, true, &parsed->rate_hz);
     case DEADLINE:
-        return read_amount(value, false, &parsed->library.deadline_seconds);
+        ok = read_amount(value, false, &parsed->library.deadline_seconds);
+        parsed->network->deadline_seconds = parsed->library.deadline_seconds;
+        break;
     case SECONDS:
         return read_amount(value, false, &parsed->seconds);
-    default:
+    case TOLERANCE:
         return read_amount(value, true, &parsed->tolerance);
+    default:
+        return apply_network_value(parsed->network, key, value);
     }
     return ok;
 }
@@ -256,6 +322,8 @@ static void apply_flag(options *parsed, int key)
     parsed->library.p99 |= key == P99;
     parsed->library.remeasure |= key == REMEASURE;
     parsed->allow_effects |= key == ALLOW_EFFECTS;
+    parsed->network->no_interrupt |= key == NO_INTERRUPT;
+    parsed->network->no_token |= key == NO_TOKEN;
     parsed->help |= key == 'h';
     parsed->version |= key == VERSION;
     parsed->json |= key == JSON;
@@ -285,6 +353,12 @@ static bool bad_option(const char *word)
     return FAIL(STATUS_USAGE, "there is no option %s%s", name, *suggestion ? suggestion : "; see hotloop --help");
 }
 
+static bool starts_next_kernel(const char *const *words, const char *word)
+{
+    return words[0] && words[1] && strcmp(words[0], command_names[COMMAND_SERVE]) == 0 && text_ends_with(word, ".c");
+}
+
+/* Stops, with `optind` on it, at the file of serve's next kernel. */
 static bool read_options(int argc, char **argv, options *parsed, const lists *grown, bool *used)
 {
     struct option longs[COUNT_OF(rows) + 1] = {0};
@@ -292,6 +366,10 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
         if (rows[i].name[1] == '-')
             longs[count++] = (struct option){rows[i].name + 2, rows[i].value != NULL, NULL, rows[i].key};
     for (int at = optind, key; (key = getopt_long(argc, argv, "-:hD:I:l:L:", longs, NULL)) != -1; at = optind) {
+        if (key == POSITIONAL && starts_next_kernel(grown->words, optarg)) {
+            optind = at;
+            return true;
+        }
         if (key == POSITIONAL) {
             append(grown->words, optarg);
             continue;
@@ -315,11 +393,11 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
 static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
-        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, speedup, probe or devices; see hotloop --help");
+        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, speedup, serve, probe or devices; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
-        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, speedup, probe and devices%s",
+        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, speedup, serve, probe and devices%s",
                     words[0], text_suggestion(words[0], command_names));
     if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
         return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
@@ -332,16 +410,18 @@ static bool read_words(const char **words, options *parsed)
     return true;
 }
 
-bool options_parse(int argc, char **argv, options *parsed)
+/* `first_word` is NULL for the start of the line. */
+static bool read_part(int argc, char **argv, const char *first_word, network_options *network, options *parsed)
 {
     size_t room = 1;
-    *parsed = (options){.seconds = 1, .tolerance = -1, .seed = 1, .words = argv};
+    *parsed = (options){.seconds = 1, .tolerance = -1, .seed = 1, .network = network, .words = argv};
     for (int i = 1; i < argc; i++) {
         room += strlen(argv[i]) + 1;
         parsed->json |= strcmp(argv[i], "--json") == 0;
     }
     const char **all = kept_allocate(6 * room, sizeof *all);
     lists grown = {all, all + room, all + 2 * room, all + 3 * room, all + 4 * room, all + 5 * room};
+    grown.words[0] = first_word;
     bool used[COUNT_OF(rows)] = {0};
     if (!read_options(argc, argv, parsed, &grown, used))
         return false;
@@ -367,4 +447,15 @@ bool options_parse(int argc, char **argv, options *parsed)
     parsed->library.link = grown.link;
     parsed->library.route = parsed->routes[0];
     return true;
+}
+
+bool options_parse(int argc, char **argv, options *parsed)
+{
+    bool ok = read_part(argc, argv, NULL, network_defaults(), parsed);
+    for (options *part = parsed; ok && optind < argc && !parsed->help && !parsed->version; part = part->next) {
+        part->next = kept_allocate(1, sizeof *part);
+        ok = read_part(argc, argv, command_names[COMMAND_SERVE], parsed->network, part->next);
+        parsed->help |= part->next->help;
+    }
+    return ok;
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "hotloop.h"
+#include "network_options.h"
 
 #include <stdio.h>
 
@@ -13,6 +13,7 @@ typedef enum command {
     COMMAND_SPEEDUP,
     COMMAND_PROBE,
     COMMAND_DEVICES,
+    COMMAND_SERVE,
     COMMAND_COUNT
 } command;
 
@@ -34,6 +35,8 @@ typedef struct options {
     uint64_t seed;
     bool allow_effects;
     const char *kernel_option; /* an option that was given and applies only to a kernel, or NULL */
+    network_options *network;  /* one for all the kernels of serve */
+    struct options *next;      /* serve's next kernel, or NULL */
     char *const *words;        /* the whole line, NULL-terminated */
 } options;
 

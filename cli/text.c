@@ -25,13 +25,23 @@ void *kept_allocate(size_t count, size_t size)
     return fresh->data;
 }
 
-void kept_release_all(void)
+const void *kept_mark(void)
 {
-    while (blocks) {
+    return blocks;
+}
+
+void kept_release_since(const void *mark)
+{
+    while (blocks != mark) {
         block *next = blocks->next;
         free(blocks);
         blocks = next;
     }
+}
+
+void kept_release_all(void)
+{
+    kept_release_since(NULL);
 }
 
 char *text_vformat(const char *format, va_list values)

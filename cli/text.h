@@ -12,6 +12,10 @@
 void *kept_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void kept_release_all(void);
 
+/* For a command that goes on for ever: releases all that was kept after the mark. */
+const void *kept_mark(void);
+void kept_release_since(const void *mark);
+
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *text_vformat(const char *format, va_list values) __attribute__((format(printf, 1, 0), returns_nonnull));
 

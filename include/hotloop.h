@@ -33,7 +33,10 @@ extern "C" {
     X(HL_ERROR_MEMORY, "out of memory")                               \
     X(HL_ERROR_SYSTEM, "the operating system or the compiler failed") \
     X(HL_ERROR_DEVICE, "the GPU or its driver failed")                \
-    X(HL_ERROR_DEADLINE, "the call ran past its deadline")
+    X(HL_ERROR_DEADLINE, "the call ran past its deadline")            \
+    X(HL_ERROR_NETWORK, "the server did not answer")                  \
+    X(HL_ERROR_REFUSED, "the server refused, and nothing has run")    \
+    X(HL_ERROR_STREAM, "the call is not the next one of its stream")
 
 #define HL_STATUS_ENUMERATOR(name, text) name,
 typedef enum hl_status { HL_STATUS_TABLE(HL_STATUS_ENUMERATOR) } hl_status;
@@ -351,6 +354,43 @@ HL_API hl_status hl_kernel_break_even(hl_kernel *kernel, const hl_profile *profi
 
 /* The same for a loop over items, each a float in and a float out, with this much work between. */
 HL_API hl_status hl_profile_break_even(const hl_profile *profile, int multiply_adds, hl_break_even *point);
+
+/* ---- Calling a kernel that `hotloop serve` holds. A client is one stream of calls, for one thread at a time. ---- */
+
+typedef struct hl_client hl_client;
+
+/* Zero is the default for every field, and NULL for the whole. */
+typedef struct hl_client_options {
+    const char *token;
+    double timeout_seconds;  /* for connecting, sending, and the reply to hl_client_call: 30 */
+    double deadline_seconds; /* the server refuses a request that it cannot start within this time */
+    bool no_spin;            /* sleep until a reply comes, and do not poll for it first */
+} hl_client_options;
+
+typedef struct hl_reply {
+    uint64_t id; /* of the request, or 0 if none was answered */
+    hl_route route;
+    double server_us;      /* from the request's arrival to the reply's leaving */
+    const hl_arg *outputs; /* the written arrays in order, then any returned value; until the client is next used */
+    size_t output_count;
+} hl_reply;
+
+/* `address` is "tcp://HOST:PORT", "udp://HOST:PORT" or "unix:PATH". `function` may be NULL if the server has one. */
+HL_API hl_status hl_client_open(const char *address, const char *function, const hl_client_options *options,
+                                hl_client **client);
+HL_API void hl_client_close(hl_client *client);
+
+/* As hl_kernel_call, but an argument of type HL_NONE is left for the server to work out. `reply` may be NULL. After
+ * HL_ERROR_NETWORK the next call connects again, and starts a new stream. */
+HL_API hl_status hl_client_call(hl_client *client, const hl_arg *args, size_t count, void *result, hl_reply *reply);
+
+/* The same in two halves, with many requests on their way. Results are left in the reply, and the status is that of
+ * the request `reply->id`. If nothing comes in time, that id is 0 and the status HL_OK. */
+HL_API hl_status hl_client_send(hl_client *client, const hl_arg *args, size_t count, uint64_t *id);
+HL_API hl_status hl_client_receive(hl_client *client, double wait_seconds, hl_reply *reply);
+
+/* To wait on with poll() once hl_client_receive has nothing more; -1 while there is no connection. */
+HL_API int hl_client_socket(const hl_client *client);
 
 #ifdef __cplusplus
 }

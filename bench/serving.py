@@ -1,0 +1,110 @@
+#!/usr/bin/env python3
+"""Measures `hotloop serve` on loopback against hand-written servers, and under load."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from contest import Referee, Results, fastest, ratio, relate
+from latency import Rows
+from load import kill_a_replica, overload
+from methods import Cuda, Direct, Method, PyTorch
+from remote import AiohttpHost, Behind, EchoHost, Host, Served
+from rows import Figure, Row, run_rows
+from servers import HAPROXY
+from timing import Pace
+
+SOCKETS = ("tcp", "udp", "unix")
+
+
+def extra_us(results: Results, name: str, base: str) -> float | None:
+    return relate(fastest(results, name), fastest(results, base), lambda a, b: a.p50_us - b.p50_us)
+
+
+def small(referee: Referee, examples: Path) -> Row:
+    scale = Rows(referee, examples).scale(256)
+    methods: list[Method] = [Served("http", scale, "serial", transport="http")]
+    for kind in SOCKETS:
+        methods.append(Served(kind, scale, "serial", transport=kind))
+        methods.append(Behind(f"echo, {kind}", scale, Direct("direct", scale), EchoHost, kind))
+
+    def figures(results: Results) -> list[Figure]:
+        return [
+            *(Figure(f"{kind} - echo", extra_us(results, kind, f"echo, {kind}"), "us", most=1.5) for kind in SOCKETS),
+            Figure("http - tcp", extra_us(results, "http", "tcp"), "us", most=20),
+        ]
+
+    return Row(methods, figures, Pace(2), rounds=2 * referee.rounds)
+
+
+def mlp(referee: Referee, examples: Path) -> Row:
+    workload = Rows(referee, examples).example("mlp")
+    variants = [f"graph {transfer}{relu}" for transfer in ("mapped flag", "copies") for relu in ("", " epilogue")]
+    methods: list[Method] = [Served(kind, workload, "resident", transport=kind) for kind in ("tcp", "unix", "http")]
+    for kind in ("tcp", "unix"):
+        methods += [Behind(f"cuBLAS, {kind}", workload, Cuda("cuBLAS", workload, each), Host, kind) for each in variants]
+    methods.append(Behind("PyTorch, aiohttp", workload, PyTorch("PyTorch", workload), AiohttpHost, "http"))
+
+    def figures(results: Results) -> list[Figure]:
+        def gain(rival: str, ours: str, least: float | None) -> Figure:
+            return Figure(f"{rival} / {ours}", ratio(fastest(results, rival), fastest(results, ours)), least=least)
+
+        return [
+            gain("cuBLAS, tcp", "tcp", 2),
+            gain("cuBLAS, unix", "unix", 2),
+            gain("PyTorch, aiohttp", "tcp", 10),
+            gain("PyTorch, aiohttp", "http", None),
+        ]
+
+    return Row(methods, figures, Pace(2))
+
+
+def overloaded(referee: Referee, examples: Path) -> list[Figure]:
+    """The kernel is slow enough for one core to offer twice the load that another can serve."""
+    kernel = [examples / "mlp.c", "n=400", "w=random", "--bind", "n,w"]
+    requests = 100_000 if referee.options.quick else 1_000_000
+    run = overload(referee.parts.parent / "hotloop", kernel, 1000, requests, 4 * referee.seconds)
+    report, settled = run.report, run.resident_mb[len(run.resident_mb) // 4 :]
+    return [
+        Figure("sustainable rate", run.sustainable_hz, "Hz"),
+        Figure("rate sent / sustainable", report["sent_hz"] / run.sustainable_hz, least=1.98),
+        Figure("answered, and right", report["checked"], "requests"),
+        Figure("refused", report["refused"], "requests"),
+        Figure("neither", report["sent"] - report["checked"] - report["refused"], "requests", most=0),
+        Figure("p99 of the answered, from when due", report["routes"][0]["p99_us"] / 1000, "ms"),
+        Figure("the worker's memory", max(settled), "MB"),
+        Figure("  its growth after the first quarter", max(settled) - settled[0], "MB", most=1),
+    ]
+
+
+def replicas(referee: Referee, examples: Path) -> list[Figure]:
+    if not HAPROXY:
+        return [Figure("wrong or lost; HAProxy is not installed", None, "requests", most=0)]
+    outcomes = kill_a_replica(referee.parts.parent / "hotloop", examples, 3000 if referee.options.quick else 30_000)
+    return [
+        Figure("answered, and right", outcomes["right"], "requests"),
+        *(Figure(outcome, outcomes[outcome], "requests", most=0) for outcome in ("wrong", "lost")),
+    ]
+
+
+def under_load(measure: Callable[[Referee, Path], list[Figure]], referee: Referee, examples: Path) -> Row:
+    def figures(_: Results) -> list[Figure]:
+        try:
+            return measure(referee, examples)
+        except Exception as error:
+            referee.failures.append(f"{measure.__name__}: {error}")
+            return [Figure("failed", None)]
+
+    return Row([], figures)
+
+
+ROWS: dict[str, Callable[[Referee, Path], Row]] = {
+    "small": small,
+    "mlp": mlp,
+    "overload": partial(under_load, overloaded),
+    "replicas": partial(under_load, replicas),
+}
+
+if __name__ == "__main__":
+    sys.exit(run_rows(__doc__, ROWS))

@@ -1,0 +1,170 @@
+/* One frame in each datagram. A sender's address may be forged, so until it has shown a session that was sent there,
+ * it gets back no more bytes than it sent, and the server keeps nothing for it. */
+#include "transports.h"
+
+#include "address.h"
+#include "frames.h"
+
+#include <inttypes.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { READS_IN_A_TURN = 256 };
+
+/* A session holds for the period in which it was issued, and the next. */
+static const double SESSION_PERIOD_US = 600e6;
+static const double SLOW_CALL_US = 50; /* beside which one more read costs little */
+
+typedef enum standing { REACHABLE, TRUSTED } standing;
+
+typedef struct datagrams {
+    client base;
+    int socket;
+    struct event *readable;
+} datagrams;
+
+typedef struct datagram {
+    request base;
+    hl_address source;
+    uint64_t session;
+    alignas(HL_WIRE_ALIGNMENT) hl_wire_header frame[];
+} datagram;
+
+static uint64_t session_for(const service *host, const hl_address *source, standing level, int64_t period)
+{
+    struct {
+        int64_t period_and_level;
+        struct sockaddr_in6 address;
+    } message;
+    memset(&message, 0, sizeof message);
+    message.period_and_level = 2 * period + level;
+    memcpy(&message.address, source, MIN(source->length, sizeof message.address));
+    uint64_t session;
+    crypto_shorthash((unsigned char *)&session, (const unsigned char *)&message, sizeof message, host->board->secret);
+    return session;
+}
+
+static void send_reply(const datagrams *inlet, const hl_address *to, hl_wire_header *reply, uint64_t session)
+{
+    reply->session = session;
+    sendto(inlet->socket, reply, reply->bytes, 0, &to->any, to->length);
+}
+
+static void serve(request *queued)
+{
+    datagram *asked = (datagram *)queued;
+    service *host = queued->from->loop->host;
+    sender from = {.key = {.scope = SCOPE_ADDRESS, .name_bytes = (uint16_t)asked->source.length},
+                   .reply_limit = MIN(HL_WIRE_MAX_DATAGRAM, host->limits->max_request)};
+    memcpy(from.key.name, &asked->source, asked->source.length);
+    send_reply((datagrams *)queued->from, &asked->source, frame_answer(host, asked->frame, &from, queued->arrived_us),
+               asked->session);
+}
+
+static void apologise(const request *queued, hl_wire_status status, const char *text)
+{
+    const datagram *asked = (const datagram *)queued;
+    error_frame reply;
+    frame_write_error(asked->frame, status, text, &reply);
+    reply.header.step = 0;
+    send_reply((const datagrams *)queued->from, &asked->source, &reply.header, asked->session);
+}
+
+static bool check_length(const service *host, const hl_wire_header *frame, size_t bytes)
+{
+    if (frame->bytes != bytes)
+        return REFUSE(HL_WIRE_MALFORMED, "the datagram has %zu bytes, and its header says %u", bytes, frame->bytes);
+    return bytes <= host->limits->max_request ||
+           REFUSE(HL_WIRE_TOO_LARGE, "the request has %zu bytes, and the limit is %" PRIu64 " (--max-request)", bytes,
+                  host->limits->max_request);
+}
+
+static bool enqueue(datagrams *inlet, const hl_wire_header *frame, const hl_address *source, uint64_t session,
+                    double time_us)
+{
+    datagram *asked = malloc(sizeof *asked + frame->bytes);
+    if (!asked)
+        return REFUSE(HL_WIRE_BUSY, "out of memory for a request");
+    asked->base = (request){.from = &inlet->base, .arrived_us = time_us, .bytes = frame->bytes};
+    asked->source = *source;
+    asked->session = session;
+    memcpy(asked->frame, frame, frame->bytes);
+    loop_enqueue(&asked->base);
+    return true;
+}
+
+static void refuse_stranger(const datagrams *inlet, const hl_wire_header *frame, const hl_address *source,
+                            int64_t period)
+{
+    const service *host = inlet->base.loop->host;
+    problem_set(frame->version == HL_WIRE_VERSION ? HL_WIRE_SESSION : HL_WIRE_MALFORMED, "unknown session");
+    hl_wire_header *reply = frame_refuse(host, frame);
+    reply->bytes = sizeof *reply;
+    send_reply(inlet, source, reply, session_for(host, source, REACHABLE, period));
+}
+
+static void take(datagrams *inlet, const hl_wire_header *frame, size_t bytes, const hl_address *source)
+{
+    /* Answering noise, or a reply, could set two servers answering each other. */
+    if (bytes < sizeof *frame || frame->magic != HL_WIRE_MAGIC || frame->kind >= HL_WIRE_REPLY)
+        return;
+    const service *host = inlet->base.loop->host;
+    const double time_us = now_us();
+    const int64_t period = (int64_t)(time_us / SESSION_PERIOD_US);
+    const bool is_hello = frame->kind == HL_WIRE_HELLO;
+    const standing needed = is_hello ? REACHABLE : TRUSTED;
+    const uint64_t session = session_for(host, source, needed, period);
+    if (frame->session != session && frame->session != session_for(host, source, needed, period - 1)) {
+        refuse_stranger(inlet, frame, source, period);
+        return;
+    }
+    const bool is_valid = frame_check_header(frame) && check_length(host, frame, bytes);
+    if (is_valid && is_hello) {
+        hl_wire_header *reply = frame_greet(host, frame);
+        send_reply(inlet, source, reply, reply->status ? session : session_for(host, source, TRUSTED, period));
+    } else if (!is_valid || !loop_check_queue(&inlet->base, time_us) || !enqueue(inlet, frame, source, session, time_us)) {
+        send_reply(inlet, source, frame_refuse(host, frame), session);
+    }
+}
+
+/* A lone request is served at once. Behind others, the socket is emptied, so that any refusals are prompt. */
+static void poll_datagrams(client *base)
+{
+    static hl_wire_header shared[(64 << 10) / sizeof(hl_wire_header) + 1];
+    datagrams *inlet = (datagrams *)base;
+    const loop *events = base->loop;
+    const int reads = events->host->queued || events->last_call_us > SLOW_CALL_US ? READS_IN_A_TURN : 1;
+    for (int i = 0; i < reads; i++) {
+        hl_address source;
+        source.length = sizeof source.v6;
+        const ssize_t got = recvfrom(inlet->socket, shared, sizeof shared, 0, &source.any, &source.length);
+        if (got < 0)
+            return;
+        take(inlet, shared, (size_t)got, &source);
+    }
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *context)
+{
+    (void)socket, (void)what;
+    poll_datagrams(context);
+}
+
+static void drop(client *base, bool explain)
+{
+    (void)explain;
+    loop_remove(base);
+    event_free(((datagrams *)base)->readable);
+}
+
+void datagrams_open(loop *events, int socket)
+{
+    static const client_kind kind = {.serve = serve, .apologise = apologise, .drop = drop, .poll = poll_datagrams};
+    datagrams *inlet = loop_require(malloc(sizeof *inlet));
+    *inlet = (datagrams){.base.kind = &kind,
+                        .socket = socket,
+                        .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, inlet))};
+    loop_add(events, &inlet->base);
+    loop_listen_to(&inlet->base, inlet->readable);
+}

@@ -1,0 +1,58 @@
+/* What a request meets, whichever way it came: the kernels, their streams, and the limits. It knows no sockets. */
+#ifndef SERVER_SERVICE_H
+#define SERVER_SERVICE_H
+
+#include "bench.h"
+#include "streams.h"
+#include "text.h"
+
+/* Messages up to this size are never refused for want of memory: the limits on connections and the queue bound them. */
+enum { SMALL_MESSAGE_BYTES = 64 << 10 };
+
+typedef struct service {
+    const network_options *limits;
+    const char *token;
+    board *board;
+    model *models;
+    size_t model_count;
+    stream_table streams;
+    const char *unavailable; /* why requests are not accepted, or NULL */
+    bool has_lost_device;
+    size_t connections, queued, held_bytes;
+    char *reply; /* a frame, in which outputs are computed */
+    size_t reply_capacity;
+} service;
+
+/* One request to a model, whose `args` hold the arguments. */
+typedef struct call {
+    model *model;
+    double arrived_us, patience_us; /* the second is 0 for the server's deadline */
+    size_t reply_limit;             /* in bytes */
+    size_t backlog;                 /* of replies that the client has yet to take */
+    stream *stream;                 /* NULL without one, and after a failure that ended it */
+
+    /* NULL, or a test of the completed arguments, which may refuse before anything has run. */
+    bool (*check_reply)(const struct call *request);
+    const void *context;
+
+    hl_route route;
+    size_t reply_bytes, output_count;
+    void *result;
+} call;
+
+/* Loads every kernel of the command line. The failure is recorded as the command's. */
+bool service_load(service *host, const options *parsed);
+void service_close(service *host);
+
+/* An empty name stands for the only kernel. */
+bool service_find(const service *host, const char *name, model **found);
+bool service_check_token(const service *host, const char *token);
+bool service_check_available(const service *host);
+
+/* For `more` bytes beyond those held, of a client that would then have `total`. */
+bool service_check_room(const service *host, size_t total, size_t more);
+
+/* call.c. On success `reply` holds the output tensors after room for a header, and `args` point at their data. */
+bool service_call(service *host, call *request);
+
+#endif
