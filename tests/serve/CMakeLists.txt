@@ -1,0 +1,36 @@
+hotloop_test(serve_client client.c)
+target_include_directories(serve_client PRIVATE ${PROJECT_SOURCE_DIR}/protocol)
+target_compile_definitions(serve_client PRIVATE HOTLOOP="$<TARGET_FILE:hotloop>")
+add_dependencies(serve_client hotloop)
+
+function(serve_test topic python)
+    add_test(NAME serve_${topic} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+    set_tests_properties(serve_${topic} PROPERTIES TIMEOUT 900
+        ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};${ARGN};HOTLOOP=$<TARGET_FILE:hotloop>")
+endfunction()
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+foreach(topic binary http limits lifecycle haproxy)
+    serve_test(${topic} ${Python3_EXECUTABLE})
+endforeach()
+
+set(tools_python ${PROJECT_BINARY_DIR}/test-tools/bin/python)
+serve_test(tritonclient ${tools_python})
+if(NOT EXISTS ${tools_python})
+    message(STATUS "The tritonclient test is disabled: `make tests` installs that package")
+    set_tests_properties(serve_tritonclient PROPERTIES DISABLED ON)
+endif()
+
+include(../fake_cuda/environment.cmake)
+if(HOTLOOP_FAKE_GPU_ENVIRONMENT)
+    serve_test(gpu ${Python3_EXECUTABLE} ${HOTLOOP_FAKE_GPU_ENVIRONMENT})
+    set_tests_properties(serve_gpu PROPERTIES LABELS fake_gpu)
+endif()
+
+set(parsers call frames inference inference_request problem service shapes streams tensor)
+list(TRANSFORM parsers REPLACE ".+" ${PROJECT_SOURCE_DIR}/server/\\0.c)
+hotloop_fuzzer(fuzz_requests server ${parsers})
+if(TARGET fuzz_requests)
+    target_compile_definitions(fuzz_requests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_link_libraries(fuzz_requests PRIVATE hotloop_command)
+endif()
