@@ -135,13 +135,25 @@ static void do_chore(evutil_socket_t unused, short what, void *context)
 
 /* ---- Requests ---- */
 
+/* libevent would wait for the loop's next turn, which may follow other clients' calls. It still sends any rest. */
+static void send_at_once(const http_client *peer)
+{
+    struct evbuffer *output = bufferevent_get_output(peer->buffers);
+    evbuffer_unfreeze(output, true);
+    evbuffer_write(output, peer->socket);
+    evbuffer_freeze(output, true);
+}
+
 static void serve(request *queued)
 {
     const http_request *asked = (const http_request *)queued;
     http_client *peer = (http_client *)queued->from;
     peer->waiting = NULL;
+    if (peer->base.is_closed)
+        return;
+    endpoints_infer(host_of(peer), asked->model, asked->exchange, queued->arrived_us);
     if (!peer->base.is_closed)
-        endpoints_infer(host_of(peer), asked->model, asked->exchange, queued->arrived_us);
+        send_at_once(peer);
 }
 
 static void apologise(const request *queued, hl_wire_status status, const char *text)

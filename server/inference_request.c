@@ -204,6 +204,24 @@ static const char *advice_for(const json_error_t *error)
     return strstr(error->text, "'''") ? "; JSON's strings take double quotes" : "";
 }
 
+/* With binary tensors the JSON is mostly the same from one request to the next. */
+static json_t *parse_text(const char *text, size_t bytes, json_error_t *error)
+{
+    static char last_text[1024];
+    static size_t last_bytes;
+    static json_t *last;
+    if (last && bytes == last_bytes && memcmp(text, last_text, bytes) == 0)
+        return json_incref(last);
+    json_t *json = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, error);
+    if (json && bytes <= sizeof last_text) {
+        json_decref(last);
+        last = json_incref(json);
+        last_bytes = bytes;
+        memcpy(last_text, text, bytes);
+    }
+    return json;
+}
+
 static bool parse(struct evbuffer *body, size_t bytes, json_t **json)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
@@ -217,7 +235,7 @@ static bool parse(struct evbuffer *body, size_t bytes, json_t **json)
         return REFUSE(HL_WIRE_BUSY, "out of memory for a request");
     const size_t mark = sizeof byte_order_mark - 1, start = bytes >= mark && !memcmp(text, byte_order_mark, mark) ? mark : 0;
     json_error_t error;
-    *json = json_loadb(text + start, bytes - start, JSON_REJECT_DUPLICATES, &error);
+    *json = parse_text(text + start, bytes - start, &error);
     evbuffer_drain(body, bytes);
     return *json || REFUSE(HL_WIRE_MALFORMED, "the JSON is not valid at line %d, column %d: %s%s", error.line,
                            error.column, error.text, advice_for(&error));

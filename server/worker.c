@@ -3,6 +3,7 @@
 #include "crash.h"
 #include "transports.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 /* Out of descriptors, most likely. The connection stays in the backlog, and libevent would log each try. */
@@ -13,6 +14,8 @@ static void ignore_accept_error(struct evconnlistener *acceptor, void *context)
 
 static void serve(service *host, bool is_stand_in, const listeners *sockets)
 {
+    /* Each request frees many small blocks and takes a large one, for which glibc would merge its fast bins. */
+    mallopt(M_MXFAST, 0);
     static loop events;
     loop_open(host, is_stand_in, &events);
     crash_watch(&events);
