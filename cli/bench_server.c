@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <math.h>
+#include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -17,6 +19,7 @@ enum { MOST_DRAWS = 8, SMALL_DRAW_BYTES = 4 << 20, EVENTS = 64, SENDS_IN_A_TURN 
 static const double PATIENCE_US = 10e6;      /* for the next reply, after the last request */
 static const double UDP_PATIENCE_US = 1e6;   /* where replies may be lost */
 static const double SLEEP_ABOVE_US = 2e3;
+static const double YIELD_AFTER_US = 100; /* the server may be waiting for this core */
 
 /* One set of arguments, and what they should give. */
 typedef struct draw {
@@ -195,12 +198,17 @@ static bool receive_all(driver *run, connection *line)
     }
 }
 
+/* A lone socket is read directly, as being watched by epoll would slow its sender. */
 static bool receive_any(driver *run, double idle_us)
 {
-    if (run->count == 1 && idle_us < SLEEP_ABOVE_US)
+    const int sleep_ms = idle_us > SLEEP_ABOVE_US;
+    if (run->count == 1) {
+        if (sleep_ms)
+            poll(&(struct pollfd){hl_client_socket(run->connections->client), POLLIN, 0}, 1, sleep_ms);
         return receive_all(run, run->connections);
+    }
     struct epoll_event events[EVENTS];
-    const int ready = epoll_wait(run->poller, events, EVENTS, idle_us < SLEEP_ABOVE_US ? 0 : 1);
+    const int ready = epoll_wait(run->poller, events, EVENTS, sleep_ms);
     for (int i = 0; i < ready; i++)
         if (!receive_all(run, events[i].data.ptr))
             return false;
@@ -234,6 +242,8 @@ static bool drive(driver *run)
         if (!is_sending && (!is_waiting || now - fmax(run->heard_us, sent_us) > patience_us))
             break;
         const double quiet_us = now - fmax(run->heard_us, sent_us);
+        if (is_waiting && quiet_us > YIELD_AFTER_US)
+            sched_yield();
         if (!receive_any(run, fmin(is_sending ? due_us - now : INFINITY, is_waiting ? quiet_us : INFINITY)))
             return false;
     }
@@ -258,7 +268,7 @@ static bool connect_all(driver *run)
         if (!succeeded(hl_client_open(network->server, run->task->function->name, &settings, &line->client)))
             return false;
         struct epoll_event readable = {.events = EPOLLIN, .data.ptr = line};
-        if (epoll_ctl(run->poller, EPOLL_CTL_ADD, hl_client_socket(line->client), &readable) != 0)
+        if (wanted > 1 && epoll_ctl(run->poller, EPOLL_CTL_ADD, hl_client_socket(line->client), &readable) != 0)
             return FAIL(STATUS_FAILED, "cannot watch a connection: %s", strerror(errno));
     }
     run->figures.connections = run->count;
