@@ -122,8 +122,9 @@ static bool perform(service *host, call *request, double start_us)
     const hl_status status = run(request);
     atomic_store_explicit(&host->board->stuck_at_us, 0, memory_order_relaxed);
 
-    if (status == HL_ERROR_DEVICE) {
-        snprintf(host->board->failure, sizeof host->board->failure, "%s", hl_last_error());
+    const char *loss = status == HL_ERROR_DEVICE ? hl_last_error() : model_lost_device(request->model);
+    if (loss) {
+        snprintf(host->board->failure, sizeof host->board->failure, "the GPU failed: %s", loss);
         host->has_lost_device = true;
         host->unavailable = "the GPU has failed, and the worker is restarting";
     }

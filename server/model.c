@@ -109,14 +109,32 @@ static void list_ports(model *served)
     served->all = no_args(task);
 }
 
+static unsigned find_device_routes(const hl_kernel *kernel)
+{
+    const hl_plan plan = hl_kernel_plan(kernel);
+    unsigned routes = 0;
+    for (size_t i = 0; i < plan.band_count; i++)
+        routes |= 1U << plan.bands[i].route;
+    return routes & ~(1U << HL_ROUTE_SERIAL | 1U << HL_ROUTE_THREADS);
+}
+
+const char *model_lost_device(const model *served)
+{
+    const hl_kernel *kernel = served->task.kernel;
+    if (!served->device_routes || find_device_routes(kernel))
+        return NULL;
+    for (hl_route route = 0; route < HL_ROUTE_COUNT; route++)
+        if (served->device_routes & 1U << route && hl_kernel_route_report(kernel, route).declined)
+            return hl_kernel_route_report(kernel, route).declined;
+    return NULL;
+}
+
 /* CPU code is compiled once, but for each pattern of NULLs. GPU code is compiled again for a larger call. */
 static void note_prepared(model *served)
 {
-    const hl_plan plan = hl_kernel_plan(served->task.kernel);
     served->is_prepared = true;
-    served->may_compile = false;
-    for (size_t i = 0; i < plan.band_count; i++)
-        served->may_compile |= plan.bands[i].route != HL_ROUTE_SERIAL && plan.bands[i].route != HL_ROUTE_THREADS;
+    served->device_routes = find_device_routes(served->task.kernel);
+    served->may_compile = served->device_routes;
     for (size_t i = 0; i < served->port_count; i++)
         served->may_compile |= served->ports[i].may_be_null;
 }

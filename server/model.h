@@ -28,6 +28,7 @@ typedef struct model {
     board_kernel *entry;
     statefulness state;
     bool is_prepared, may_compile;
+    unsigned device_routes; /* a bit for each route of its plan that is not the CPU's */
 
     port *ports;
     size_t port_count;
@@ -44,6 +45,9 @@ void model_close(model *served);
 
 /* Prepares a model that was given no sample, from `args`. */
 hl_status model_prepare_late(model *served);
+
+/* Why `auto` has given the GPU up, and answered from the CPU; NULL if it has not. */
+const char *model_lost_device(const model *served);
 
 static inline bool port_is_optional(const port *input)
 {

@@ -86,6 +86,11 @@ class Lifecycle(ServerTest):
         self.assertIn("stuck past its deadline", self.server.log.read_text())
         self.assertEqual(self.fetch("/v2/health/ready")[0], 200)
 
+    def test_a_late_call_that_cannot_be_interrupted_is_answered(self):
+        self.serve(*kernel("collatz", "x=6"), "--deadline", 0.2, "--no-interrupt")
+        self.assert_refused(self.post("collatz", {"x": 0}), 504, "stuck")
+        self.wait_until_restarted()
+
     def test_a_restart_that_fails_is_tried_again(self):
         source = Path(shutil.copy(SCALE[0], self.folder()))
         self.serve(source, *SCALE[1:])

@@ -83,6 +83,13 @@ class Limits(ServerTest):
         self.assertEqual(outputs(peer.call(None, floats(1, 2))), [3])
         self.assert_refused(self.post("total", {"x": [1, 2]}, sequence_id=1, sequence_start=True, timeout=1e-3), 503, "waited")
 
+    def test_a_call_that_never_ends_is_stopped_without_a_restart(self):
+        self.serve(*SCALE, *kernel("collatz", "x=6"), "--deadline", 0.3)
+        self.assert_refused(self.peer("collatz").call(0), "deadline", "served.c")
+        self.assert_refused(self.post("collatz", {"x": 0}), 504, "deadline")
+        self.assert_serves()
+        self.assertEqual(self.server.metric("restarts_total"), 0)
+
     def test_streams(self):
         self.serve(*TOTAL, "--streams", 2, "--stream-idle", 0.2)
         first, second = self.peer("total"), self.peer("total")
