@@ -142,7 +142,8 @@ class AiohttpHost(Host):
 
         async def answer(request: Any) -> Any:
             x[:] = await request.read()
-            return web.Response(body=y.tobytes(), status=500 if call(opaque, self.addresses) else 200)
+            failed = call(opaque, self.addresses)
+            return web.Response(body=y.tobytes(), status=500 if failed else 200)
 
         async def serve_one_client(connection: socket.socket) -> None:
             server = web.Server(answer, access_log=None)

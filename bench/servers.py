@@ -1,10 +1,12 @@
 """Starts `hotloop serve` and HAProxy on free ports of loopback."""
 
+import ctypes
 import http.client
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -14,6 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PATIENCE_SECONDS = 60
+PR_SET_PDEATHSIG = 1
 HAPROXY = shutil.which("haproxy", path=os.environ.get("PATH", "") + ":/usr/sbin")
 
 
@@ -21,6 +24,10 @@ class StartFailed(Exception):
     def __init__(self, message: str, status: int):
         super().__init__(message)
         self.status = status
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def wait_for(condition: Callable[[], object]) -> None:
@@ -69,7 +76,7 @@ class Server:
         places = ["--http", "0", "--tcp", "0", "--udp", "0", "--unix", f"{self.folder.name}/socket"]
         with self.log.open("w") as log:
             command = [str(hotloop), "serve", *map(str, words), *places, "--json"]
-            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env={**os.environ, **environment})
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env={**os.environ, **environment}, preexec_fn=die_with_parent)
         assert self.process.stdout
         with self.process.stdout as output:
             self.about = json.loads(output.readline() or '{"error": "it crashed"}')
@@ -111,7 +118,7 @@ def haproxy(config: Path, replicas: Sequence[Server]) -> Iterator[dict[str, str]
             variables[f"REPLICA{number}"] = "127.0.0.1"
             variables |= {f"REPLICA{number}_{name.upper()}": str(port_of(replica.urls[name])) for name in fronts}
         descriptors = [front.fileno() for front in fronts.values()]
-        process = subprocess.Popen([HAPROXY, "-q", "-f", config], env=os.environ | variables, pass_fds=descriptors)
+        process = subprocess.Popen([HAPROXY, "-q", "-f", config], env=os.environ | variables, pass_fds=descriptors, preexec_fn=die_with_parent)
         stack.callback(process.wait)
         stack.callback(process.kill)
         urls = {name: f"{name}://127.0.0.1:{front.getsockname()[1]}" for name, front in fronts.items()}

@@ -38,26 +38,25 @@ def small(referee: Referee, examples: Path) -> Row:
     return Row(methods, figures, Pace(2), rounds=2 * referee.rounds)
 
 
-def mlp(referee: Referee, examples: Path) -> Row:
-    workload = Rows(referee, examples).example("mlp")
+def gain(results: Results, rival: str, ours: str, least: float | None = None) -> Figure:
+    return Figure(f"{rival} / {ours}", ratio(fastest(results, rival), fastest(results, ours)), least=least)
+
+
+def against_cublas(referee: Referee, examples: Path) -> Row:
+    mlp, kinds = Rows(referee, examples).example("mlp"), ("tcp", "unix")
     variants = [f"graph {transfer}{relu}" for transfer in ("mapped flag", "copies") for relu in ("", " epilogue")]
-    methods: list[Method] = [Served(kind, workload, "resident", transport=kind) for kind in ("tcp", "unix", "http")]
-    for kind in ("tcp", "unix"):
-        methods += [Behind(f"cuBLAS, {kind}", workload, Cuda("cuBLAS", workload, each), Host, kind) for each in variants]
-    methods.append(Behind("PyTorch, aiohttp", workload, PyTorch("PyTorch", workload), AiohttpHost, "http"))
+    methods: list[Method] = []
+    for kind in kinds:
+        methods.append(Served(kind, mlp, "resident", transport=kind))
+        methods += [Behind(f"cuBLAS, {kind}", mlp, Cuda("cuBLAS", mlp, each), Host, kind) for each in variants]
+    return Row(methods, lambda results: [gain(results, f"cuBLAS, {kind}", kind, 2) for kind in kinds], Pace(2))
 
-    def figures(results: Results) -> list[Figure]:
-        def gain(rival: str, ours: str, least: float | None) -> Figure:
-            return Figure(f"{rival} / {ours}", ratio(fastest(results, rival), fastest(results, ours)), least=least)
 
-        return [
-            gain("cuBLAS, tcp", "tcp", 2),
-            gain("cuBLAS, unix", "unix", 2),
-            gain("PyTorch, aiohttp", "tcp", 10),
-            gain("PyTorch, aiohttp", "http", None),
-        ]
-
-    return Row(methods, figures, Pace(2))
+def against_pytorch(referee: Referee, examples: Path) -> Row:
+    mlp, rival = Rows(referee, examples).example("mlp"), "PyTorch, aiohttp"
+    methods: list[Method] = [Served(kind, mlp, "resident", transport=kind) for kind in ("tcp", "http")]
+    methods.append(Behind(rival, mlp, PyTorch("PyTorch", mlp), AiohttpHost, "http"))
+    return Row(methods, lambda results: [gain(results, rival, "tcp", 10), gain(results, rival, "http")], Pace(2))
 
 
 def overloaded(referee: Referee, examples: Path) -> list[Figure]:
@@ -101,7 +100,8 @@ def under_load(measure: Callable[[Referee, Path], list[Figure]], referee: Refere
 
 ROWS: dict[str, Callable[[Referee, Path], Row]] = {
     "small": small,
-    "mlp": mlp,
+    "mlp-cublas": against_cublas,
+    "mlp-pytorch": against_pytorch,
     "overload": partial(under_load, overloaded),
     "replicas": partial(under_load, replicas),
 }

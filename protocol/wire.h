@@ -1,4 +1,4 @@
-/* The frames of the binary protocol, for both of its ends. docs/protocol.md is the specification. */
+/* The frames of the binary protocol, for both of its ends. docs/serving.md is the specification. */
 #ifndef HL_PROTOCOL_WIRE_H
 #define HL_PROTOCOL_WIRE_H
 

@@ -120,6 +120,13 @@ class Benchmarks(unittest.TestCase):
         for row in report["results"].values():
             self.assertGreater(row["methods"]["OpenMP"]["samples"], 0)
 
+    def test_servers_are_measured(self):
+        done, report = run("serving.py", "small", "--quick")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        figures = [figure["measured"] for figure in report["results"]["small"]["figures"]]
+        self.assertEqual(len(figures), 4)
+        self.assertNotIn(None, figures)
+
     def test_state_and_result_are_carried_through(self):
         done, methods = compare(RUNNING_TOTAL, "serial,threads")
         self.assertEqual(done.returncode, 0, done.stderr)

@@ -6,7 +6,7 @@ add_dependencies(serve_client hotloop)
 function(serve_test topic python)
     add_test(NAME serve_${topic} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
     set_tests_properties(serve_${topic} PROPERTIES TIMEOUT 900
-        ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};${ARGN};HOTLOOP=$<TARGET_FILE:hotloop>")
+        ENVIRONMENT "${HOTLOOP_TEST_ENVIRONMENT};HOTLOOP=$<TARGET_FILE:hotloop>;${ARGN}")
 endfunction()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
@@ -23,7 +23,11 @@ endif()
 
 include(../fake_cuda/environment.cmake)
 if(HOTLOOP_FAKE_GPU_ENVIRONMENT)
-    serve_test(gpu ${Python3_EXECUTABLE} ${HOTLOOP_FAKE_GPU_ENVIRONMENT})
+    add_executable(hotloop_on_gpu ${PROJECT_SOURCE_DIR}/cli/main.c prefer_launch.c)
+    target_include_directories(hotloop_on_gpu PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(hotloop_on_gpu PRIVATE hotloop_command)
+    target_link_options(hotloop_on_gpu PRIVATE LINKER:--wrap=hl_trial_time)
+    serve_test(gpu ${Python3_EXECUTABLE} ${HOTLOOP_FAKE_GPU_ENVIRONMENT} HOTLOOP=$<TARGET_FILE:hotloop_on_gpu>)
     set_tests_properties(serve_gpu PROPERTIES LABELS fake_gpu)
 endif()
 

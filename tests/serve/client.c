@@ -1,6 +1,6 @@
 /* The C client, against a real server. */
 #include "address.h"
-#include "hotloop.h"
+#include "wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -158,11 +158,13 @@ static void a_stream_skips_no_request(void **state)
     hl_client_close(client);
 }
 
-/* Passes datagrams between a client and the server, and loses every other reply. An empty one ends it. */
+/* Passes datagrams between a client and the server, and loses every other reply. It spoils the session of step 3, as if
+ * it had expired, until the next hello. An empty datagram ends it. */
 static void *relay(void *context)
 {
     const int *sockets = context;
-    static char data[1 << 16];
+    static hl_wire_header data[100];
+    bool has_spoilt = false, is_renewed = false;
     hl_address client = {.length = sizeof client.v4};
     for (int replies = 0;;) {
         struct pollfd both[] = {{sockets[0], POLLIN, 0}, {sockets[1], POLLIN, 0}};
@@ -171,6 +173,11 @@ static void *relay(void *context)
                                             : recv(sockets[1], data, sizeof data, 0);
         if (got <= 0)
             return NULL;
+        is_renewed |= has_spoilt && data->kind == HL_WIRE_HELLO;
+        if (data->kind == HL_WIRE_CALL && data->step == 3 && !is_renewed) {
+            data->session++;
+            has_spoilt = true;
+        }
         if (both[0].revents)
             send(sockets[1], data, (size_t)got, 0);
         else if (replies++ % 2)

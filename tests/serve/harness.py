@@ -1,4 +1,4 @@
-"""Servers for the tests, and the binary protocol as docs/protocol.md gives it."""
+"""Servers for the tests, and the binary protocol as docs/serving.md gives it."""
 
 import json
 import os

@@ -4,7 +4,7 @@ import unittest
 
 from harness import SCALE, ServerTest, floats, kernel, outputs, servers
 
-RESIDENT = 3
+RESIDENT, LAUNCH = 3, 4
 GPU = {"CUDA_VISIBLE_DEVICES": "0"}
 
 
@@ -17,14 +17,23 @@ class Gpu(ServerTest):
         self.assertEqual([outputs(reply) for reply in replies], [[1], [2], [2], [4]])
         self.assertEqual({reply.route for reply in replies}, {RESIDENT})
 
-    def test_a_failed_gpu_restarts_the_worker(self):
+    def last_answer_of_a_failing_gpu(self, *words):
         """Each worker's driver fails at its 30th launch."""
         failing = {"FAKE_CUDA_FAIL_CALL": "cuGraphLaunch", "FAKE_CUDA_FAIL_AT": "30"}
-        self.serve(*SCALE[:2], "--route", "launch", "--deadline", 60, **GPU, **failing)
-        replies = (self.post("scale", {"x": [1, 2, 3, 4]}) for _ in range(100))
-        self.assertEqual(next(status for status, _ in replies if status != 200), 500)
+        self.serve(*SCALE[:2], *words, "--deadline", 60, **GPU, **failing)
+        peer = self.peer("scale")
+        replies = (peer.call(None, floats(1, 2, 3, 4), None) for _ in range(100))
+        last = next(reply for reply in replies if reply.route != LAUNCH)
         servers.wait_for(lambda: "serving again" in self.server.log.read_text())
-        self.assertEqual(self.infer("scale", {"x": [1, 2, 3, 4]}), {"y": [3, 5, 7, 9]})
+        self.assertIn("the GPU failed", self.server.log.read_text())
+        self.assertEqual(self.peer("scale").call(None, floats(1, 2, 3, 4), None).route, LAUNCH)
+        return last
+
+    def test_a_failed_gpu_restarts_the_worker(self):
+        self.assert_refused(self.last_answer_of_a_failing_gpu("--route", "launch"), "failed", "CUDA error")
+
+    def test_auto_answers_from_the_cpu_before_the_restart(self):
+        self.assertEqual(outputs(self.last_answer_of_a_failing_gpu("--remeasure")), [[3, 5, 7, 9]])
 
 
 if __name__ == "__main__":
