@@ -208,7 +208,9 @@ class Behind(Method):
             return time_http(caller, connection, "/")
         peer = peer_for(caller, connection)
         try:
-            return caller.time(timer(caller.parts).bench_call_bare, c.addressof(peer), checked=self.host is not EchoHost)
+            return caller.time(
+                timer(caller.parts).bench_call_bare, c.addressof(peer), checked=self.host is not EchoHost
+            )
         finally:
             if self.transport == "udp":
                 connection.send(b"")

@@ -76,7 +76,13 @@ class Server:
         places = ["--http", "0", "--tcp", "0", "--udp", "0", "--unix", f"{self.folder.name}/socket"]
         with self.log.open("w") as log:
             command = [str(hotloop), "serve", *map(str, words), *places, "--json"]
-            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env={**os.environ, **environment}, preexec_fn=die_with_parent)
+            self.process = subprocess.Popen(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, **environment},
+                preexec_fn=die_with_parent,
+            )
         assert self.process.stdout
         with self.process.stdout as output:
             self.about = json.loads(output.readline() or '{"error": "it crashed"}')
@@ -118,7 +124,9 @@ def haproxy(config: Path, replicas: Sequence[Server]) -> Iterator[dict[str, str]
             variables[f"REPLICA{number}"] = "127.0.0.1"
             variables |= {f"REPLICA{number}_{name.upper()}": str(port_of(replica.urls[name])) for name in fronts}
         descriptors = [front.fileno() for front in fronts.values()]
-        process = subprocess.Popen([HAPROXY, "-q", "-f", config], env=os.environ | variables, pass_fds=descriptors, preexec_fn=die_with_parent)
+        process = subprocess.Popen(
+            [HAPROXY, "-q", "-f", config], env=os.environ | variables, pass_fds=descriptors, preexec_fn=die_with_parent
+        )
         stack.callback(process.wait)
         stack.callback(process.kill)
         urls = {name: f"{name}://127.0.0.1:{front.getsockname()[1]}" for name, front in fronts.items()}

@@ -78,7 +78,8 @@ HL_API int bench_call_http(const bench_peer *peer, void *const *args)
     if (!length || memcmp(reply, success, strlen(success)) != 0)
         return 1;
     const size_t total = (size_t)(body - reply) + strlen(head_end) + strtoul(length + strlen(length_name), NULL, 10);
-    if (total > room || total < peer->bytes || got > total || !receive_all(peer->socket, reply + got, total - got, MSG_DONTWAIT))
+    if (total > room || total < peer->bytes || got > total ||
+        !receive_all(peer->socket, reply + got, total - got, MSG_DONTWAIT))
         return 1;
     memcpy(args[peer->input + 1], reply + total - peer->bytes, peer->bytes);
     return 0;

@@ -16,8 +16,8 @@
 
 enum { MOST_DRAWS = 8, SMALL_DRAW_BYTES = 4 << 20, EVENTS = 64, SENDS_IN_A_TURN = 16 };
 
-static const double PATIENCE_US = 10e6;      /* for the next reply, after the last request */
-static const double UDP_PATIENCE_US = 1e6;   /* where replies may be lost */
+static const double PATIENCE_US = 10e6;    /* for the next reply, after the last request */
+static const double UDP_PATIENCE_US = 1e6; /* where replies may be lost */
 static const double SLEEP_ABOVE_US = 2e3;
 static const double YIELD_AFTER_US = 100; /* the server may be waiting for this core */
 
@@ -175,13 +175,15 @@ static bool take_reply(driver *run, connection *line, hl_status status, const hl
     const bool is_known = !run->has_state || !line->answered;
     const char *difference = is_known ? find_difference(run, draw_of(run, line, number), reply) : NULL;
     if (difference)
-        return FAIL(STATUS_FAILED, "an answer differs from the reference: %s; was the server given the same bound arguments?",
+        return FAIL(STATUS_FAILED,
+                    "an answer differs from the reference: %s; was the server given the same bound arguments?",
                     difference);
     line->answered++;
     figures->checked += is_known;
     figures->latency.route = reply->route;
     const double due_us = run->period_us ? run->start_us + (double)index * run->period_us : line->due_us;
-    return bench_add_sample(&figures->latency, run->heard_us - due_us) && bench_add_sample(&figures->inside, reply->server_us);
+    return bench_add_sample(&figures->latency, run->heard_us - due_us) &&
+           bench_add_sample(&figures->inside, reply->server_us);
 }
 
 static bool receive_all(driver *run, connection *line)
@@ -231,7 +233,8 @@ static bool drive(driver *run)
     for (;;) {
         const double now = now_us();
         double due_us = run->start_us + (double)figures->sent * run->period_us;
-        for (int i = 0; i < SENDS_IN_A_TURN && (double)figures->sent < total && due_us <= now; i++, due_us += run->period_us) {
+        for (int i = 0; i < SENDS_IN_A_TURN && (double)figures->sent < total && due_us <= now;
+             i++, due_us += run->period_us) {
             connection *line = &run->connections[figures->sent % run->count];
             if (!send_next(run, line))
                 return false;

@@ -70,13 +70,13 @@ void server_figures_describe(const job *task, const server_figures *figures, jso
     json_t *row = describe_times(&figures->latency);
     json_object_set_new(row, "route", json_string(hl_route_name(figures->latency.route)));
     json_object_set_new(row, "calls", json_integer((json_int_t)figures->latency.count));
-    json_object_update_new(
-        json, json_pack("{s:o, s:[o], s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:f, s:f}", "server",
-                        text_to_json(task->options->network->server), "routes", row, "in_server",
-                        describe_times(&figures->inside), "connections", (json_int_t)figures->connections, "sent",
-                        (json_int_t)figures->sent, "answered", (json_int_t)figures->latency.count, "checked",
-                        (json_int_t)figures->checked, "refused", (json_int_t)figures->refused, "lost",
-                        (json_int_t)lost(figures), "rate_hz", rate, "sent_hz",
-                        per_second(figures->sent, rate > 0 ? figures->sending_seconds : figures->seconds), "answered_hz",
-                        per_second(figures->latency.count, figures->seconds)));
+    json_object_update_new(json,
+                           json_pack("{s:o, s:[o], s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:f, s:f}", "server",
+                                     text_to_json(task->options->network->server), "routes", row, "in_server",
+                                     describe_times(&figures->inside), "connections", (json_int_t)figures->connections,
+                                     "sent", (json_int_t)figures->sent, "answered", (json_int_t)figures->latency.count,
+                                     "checked", (json_int_t)figures->checked, "refused", (json_int_t)figures->refused,
+                                     "lost", (json_int_t)lost(figures), "rate_hz", rate, "sent_hz",
+                                     per_second(figures->sent, rate > 0 ? figures->sending_seconds : figures->seconds),
+                                     "answered_hz", per_second(figures->latency.count, figures->seconds)));
 }

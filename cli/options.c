@@ -9,7 +9,8 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const command_names[COMMAND_COUNT + 1] = {"run", "bench", "explain", "speedup", "probe", "devices", "serve"};
+static const char *const command_names[COMMAND_COUNT + 1] = {"run",   "bench",   "explain", "speedup",
+                                                             "probe", "devices", "serve"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
@@ -393,12 +394,14 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
 static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
-        return FAIL(STATUS_USAGE, "give a command: run, bench, explain, speedup, serve, probe or devices; see hotloop --help");
+        return FAIL(STATUS_USAGE,
+                    "give a command: run, bench, explain, speedup, serve, probe or devices; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
-        return FAIL(STATUS_USAGE, "there is no command '%s', only run, bench, explain, speedup, serve, probe and devices%s",
-                    words[0], text_suggestion(words[0], command_names));
+        return FAIL(STATUS_USAGE,
+                    "there is no command '%s', only run, bench, explain, speedup, serve, probe and devices%s", words[0],
+                    text_suggestion(words[0], command_names));
     if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
         return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
     const bool has_file = words[1] && (!strchr(words[1], '=') || text_ends_with(words[1], ".c") ||

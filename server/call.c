@@ -36,7 +36,8 @@ static bool measure_reply(call *request)
         const port *output = &served->ports[i];
         const hl_arg *arg = &served->args[i];
         if (needs_memory(output, arg))
-            request->reply_bytes += hl_wire_tensor_size(arg->rank, hl_wire_array_bytes(arg, output->param->element_size));
+            request->reply_bytes +=
+                hl_wire_tensor_size(arg->rank, hl_wire_array_bytes(arg, output->param->element_size));
         else if (output->is_written)
             request->reply_bytes += hl_wire_tensor_size(1, 0);
     }

@@ -130,7 +130,8 @@ static void serve(request *queued)
     from.key.name_bytes = 0;
     from.reply_limit = host_of(peer)->limits->max_request;
     from.backlog = evbuffer_get_length(peer->unsent);
-    const hl_wire_header *reply = frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
+    const hl_wire_header *reply =
+        frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
 
     const bool batches = loop_can_batch(queued) && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
     ssize_t sent = batches || from.backlog ? 0 : send(peer->socket, reply, reply->bytes, 0);
@@ -321,11 +322,12 @@ void connection_accept(struct evconnlistener *listener, evutil_socket_t socket, 
     static const client_kind kind = {.serve = serve, .apologise = apologise, .drop = drop, .poll = poll_connection};
     loop *events = context;
     connection *peer = loop_require(malloc(sizeof *peer));
-    *peer = (connection){.base = {.kind = &kind, .is_connection = true},
-                         .socket = socket,
-                         .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, peer)),
-                         .writable = loop_require(event_new(events->base, socket, EV_WRITE, on_writable, peer)),
-                         .unsent = loop_require(evbuffer_new())};
+    *peer =
+        (connection){.base = {.kind = &kind, .is_connection = true},
+                     .socket = socket,
+                     .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, peer)),
+                     .writable = loop_require(event_new(events->base, socket, EV_WRITE, on_writable, peer)),
+                     .unsent = loop_require(evbuffer_new())};
     if (loop_add(events, &peer->base))
         loop_listen_to(&peer->base, peer->readable);
     else

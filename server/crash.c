@@ -27,5 +27,6 @@ void crash_watch(const loop *events)
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     watched = events;
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK}, &former[i]);
+        sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK},
+                  &former[i]);
 }

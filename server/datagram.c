@@ -123,7 +123,8 @@ static void take(datagrams *inlet, const hl_wire_header *frame, size_t bytes, co
     if (is_valid && is_hello) {
         hl_wire_header *reply = frame_greet(host, frame);
         send_reply(inlet, source, reply, reply->status ? session : session_for(host, source, TRUSTED, period));
-    } else if (!is_valid || !loop_check_queue(&inlet->base, time_us) || !enqueue(inlet, frame, source, session, time_us)) {
+    } else if (!is_valid || !loop_check_queue(&inlet->base, time_us) ||
+               !enqueue(inlet, frame, source, session, time_us)) {
         send_reply(inlet, source, frame_refuse(host, frame), session);
     }
 }
@@ -163,8 +164,9 @@ void datagrams_open(loop *events, int socket)
     static const client_kind kind = {.serve = serve, .apologise = apologise, .drop = drop, .poll = poll_datagrams};
     datagrams *inlet = loop_require(malloc(sizeof *inlet));
     *inlet = (datagrams){.base.kind = &kind,
-                        .socket = socket,
-                        .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, inlet))};
+                         .socket = socket,
+                         .readable =
+                             loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, inlet))};
     loop_add(events, &inlet->base);
     loop_listen_to(&inlet->base, inlet->readable);
 }

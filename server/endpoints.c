@@ -105,7 +105,8 @@ static json_t *describe_model(const model *served)
     if (served->task.function->result.type != HL_NONE)
         json_array_append_new(outputs, describe_tensor(&served->task.function->result, NULL));
     return json_pack("{s:s, s:[s], s:s, s:o, s:o, s:{s:b}}", "name", served->name, "versions", "1", "platform",
-                     "hotloop", "inputs", inputs, "outputs", outputs, "parameters", "stateful", served->state == STATEFUL);
+                     "hotloop", "inputs", inputs, "outputs", outputs, "parameters", "stateful",
+                     served->state == STATEFUL);
 }
 
 /* ---- Paths ---- */
@@ -153,7 +154,8 @@ static bool find_model(const service *host, const char **path, model **wanted)
     const int length = (int)strcspn(*path, "/");
     char *name = evhttp_uridecode(text_format("%.*s", length, *path), 0, NULL);
     *path += length;
-    const bool found = (host->model_count || service_check_available(host)) && service_find(host, name ? name : "", wanted);
+    const bool found =
+        (host->model_count || service_check_available(host)) && service_find(host, name ? name : "", wanted);
     free(name);
     if (found && skip(path, "/versions") && !skip(path, "/1"))
         return REFUSE(HL_WIRE_UNKNOWN, "%s has only version 1", (*wanted)->name);

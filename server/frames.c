@@ -100,10 +100,13 @@ static bool read_argument(const port *input, char **at, const char *end, hl_arg 
     const hl_param *param = input->param;
     size_t bytes;
     if (!hl_wire_take_tensor(at, end, arg, &bytes))
-        return REFUSE(HL_WIRE_MALFORMED, "the tensor for '%s' is cut short, or has no valid type and rank", param->name);
+        return REFUSE(HL_WIRE_MALFORMED, "the tensor for '%s' is cut short, or has no valid type and rank",
+                      param->name);
     if (arg->type == HL_STRUCT && param->type != HL_STRUCT)
-        return REFUSE(HL_WIRE_ARGUMENT, "'%s' needs %s, and was given a struct", param->name, hl_type_name(param->type));
-    const size_t needed = hl_wire_array_bytes(arg, arg->type == HL_STRUCT ? param->element_size : hl_type_size(arg->type));
+        return REFUSE(HL_WIRE_ARGUMENT, "'%s' needs %s, and was given a struct", param->name,
+                      hl_type_name(param->type));
+    const size_t needed =
+        hl_wire_array_bytes(arg, arg->type == HL_STRUCT ? param->element_size : hl_type_size(arg->type));
     if (arg->type == HL_NONE && !bytes)
         *arg = (hl_arg){.type = HL_NONE};
     else if (!bytes && needed && arg->rank)

@@ -1,5 +1,5 @@
-/* Holds libevent's HTTP connections to the server's limits. libevent 2.1 does not announce a new connection, but it asks
- * for its bufferevent, and makes the connection the argument of that bufferevent's callbacks. */
+/* Holds libevent's HTTP connections to the server's limits. libevent 2.1 does not announce a new connection, but it
+ * asks for its bufferevent, and makes the connection the argument of that bufferevent's callbacks. */
 #include "transports.h"
 
 #include "endpoints.h"
@@ -173,10 +173,10 @@ static void on_request(struct evhttp_request *exchange, void *context)
         endpoints_refuse(events->host, wanted, exchange);
     } else if (wanted) {
         peer->waiting = loop_require(malloc(sizeof *peer->waiting));
-        *peer->waiting = (http_request){
-            .base = {.from = &peer->base, .arrived_us = time_us, .bytes = peer->received - ahead},
-            .exchange = exchange,
-            .model = wanted};
+        *peer->waiting =
+            (http_request){.base = {.from = &peer->base, .arrived_us = time_us, .bytes = peer->received - ahead},
+                           .exchange = exchange,
+                           .model = wanted};
         loop_enqueue(&peer->waiting->base);
     }
     set_received(peer, ahead);

@@ -19,20 +19,23 @@ static bool join_sequence(service *host, const inference_request *read, call *ma
     if (served->state == STATELESS || (served->state == OPAQUE && !read->sequence))
         return true;
     if (!read->sequence)
-        return REFUSE(HL_WIRE_ARGUMENT,
-                      "%s keeps state, so a request names its sequence: \"parameters\": {\"sequence_id\": \"ID\"}, with "
-                      "\"sequence_start\": true in the first request and \"sequence_end\": true in the last",
-                      served->name);
+        return REFUSE(
+            HL_WIRE_ARGUMENT,
+            "%s keeps state, so a request names its sequence: \"parameters\": {\"sequence_id\": \"ID\"}, with "
+            "\"sequence_start\": true in the first request and \"sequence_end\": true in the last",
+            served->name);
     stream_key key = {.model = served, .scope = SCOPE_SEQUENCE, .name_bytes = (uint16_t)strlen(read->sequence)};
     memcpy(key.name, read->sequence, key.name_bytes);
     made->stream = stream_find(&host->streams, &key);
     if (made->stream && read->starts_sequence)
-        return REFUSE(HL_WIRE_STREAM, "the sequence '%s' has started already; end it, or choose another id", read->sequence);
-    if (!made->stream && !read->starts_sequence)
-        return REFUSE(HL_WIRE_STREAM,
-                      "there is no sequence '%s': it needs sequence_start, or has ended, failed, been idle for too long, "
-                      "or been lost in a restart",
+        return REFUSE(HL_WIRE_STREAM, "the sequence '%s' has started already; end it, or choose another id",
                       read->sequence);
+    if (!made->stream && !read->starts_sequence)
+        return REFUSE(
+            HL_WIRE_STREAM,
+            "there is no sequence '%s': it needs sequence_start, or has ended, failed, been idle for too long, "
+            "or been lost in a restart",
+            read->sequence);
     return made->stream || stream_open(&host->streams, &key, &made->stream);
 }
 

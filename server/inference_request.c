@@ -59,7 +59,8 @@ static bool find_input(const model *served, const char *name, size_t *position)
     const job *task = &served->task;
     for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++)
         if (strcmp(arg->param.name, name) == 0)
-            return REFUSE(HL_WIRE_ARGUMENT, "'%s' was bound when the server started, so a request cannot give it", name);
+            return REFUSE(HL_WIRE_ARGUMENT, "'%s' was bound when the server started, so a request cannot give it",
+                          name);
     const char *names = "";
     for (size_t i = 0; i < served->port_count; i++)
         names = text_join(names, ", ", served->ports[i].param->name);
@@ -76,7 +77,8 @@ static bool read_input(const inference *asked, const json_t *tensor)
         return false;
     const port *input = &asked->model->ports[position];
     hl_arg *arg = &asked->model->args[position];
-    const json_t *datatype = member(tensor, "datatype"), *shape = member(tensor, "shape"), *data = member(tensor, "data");
+    const json_t *datatype = member(tensor, "datatype"), *shape = member(tensor, "shape"),
+                 *data = member(tensor, "data");
     const json_t *size = member(parameters, "binary_data_size");
     if (data && size)
         return REFUSE(HL_WIRE_MALFORMED, "'%s' has both \"data\" and binary_data_size", name);
@@ -99,8 +101,7 @@ static bool read_named_data(model *served, json_t *inputs)
     const char *name;
     json_t *data;
     size_t position;
-    json_object_foreach(inputs, name, data)
-    {
+    json_object_foreach (inputs, name, data) {
         if (!find_input(served, name, &position) ||
             (!json_is_null(data) &&
              !tensor_from_json(served->ports[position].param, NULL, NULL, data, &served->args[position])))
@@ -233,7 +234,8 @@ static bool parse(struct evbuffer *body, size_t bytes, json_t **json)
     const char *text = (const char *)evbuffer_pullup(body, (ev_ssize_t)bytes);
     if (!text)
         return REFUSE(HL_WIRE_BUSY, "out of memory for a request");
-    const size_t mark = sizeof byte_order_mark - 1, start = bytes >= mark && !memcmp(text, byte_order_mark, mark) ? mark : 0;
+    const size_t mark = sizeof byte_order_mark - 1,
+                 start = bytes >= mark && !memcmp(text, byte_order_mark, mark) ? mark : 0;
     json_error_t error;
     *json = parse_text(text + start, bytes - start, &error);
     evbuffer_drain(body, bytes);
@@ -252,7 +254,8 @@ static bool read_raw(const inference *asked, inference_request *read)
             required++;
         }
     if (required != 1)
-        return REFUSE(HL_WIRE_MALFORMED, "a body with no JSON holds one input, and %s needs %zu", served->name, required);
+        return REFUSE(HL_WIRE_MALFORMED, "a body with no JSON holds one input, and %s needs %zu", served->name,
+                      required);
     want_all(served, true, read);
     return tensor_from_bytes(served->ports[position].param, NULL, NULL, asked->body, evbuffer_get_length(asked->body),
                              &served->args[position]);

@@ -42,7 +42,8 @@ void linger(loop *events, int socket)
         close(socket);
         return;
     }
-    *waiting = (lingerer){.loop = events, .readable = readable, .until_us = now_us() + (double)LINGER_TIME.tv_sec * 1e6};
+    *waiting =
+        (lingerer){.loop = events, .readable = readable, .until_us = now_us() + (double)LINGER_TIME.tv_sec * 1e6};
     LIST_INSERT_HEAD(&events->lingerers, waiting, link);
     events->lingerer_count++;
     event_add(readable, &LINGER_TIME);

@@ -63,7 +63,7 @@ static bool open_one(const listen_place *where, bool may_be_public, listener *ma
     const bool is_unix = where->transport == TRANSPORT_UNIX, is_udp = where->transport == TRANSPORT_UDP;
     const char *scheme = text_format("%s://", names[where->transport]), *text = where->address;
     text += strncmp(text, scheme, strlen(scheme)) == 0 ? strlen(scheme) : 0;
-    hl_address address;
+    hl_address address = {0};
     const char *fault = is_unix ? hl_address_from_path(text, &address) : hl_address_from_host(text, &address);
     if (fault)
         return FAIL(STATUS_USAGE, "%s", fault);

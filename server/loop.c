@@ -289,7 +289,8 @@ void loop_run(loop *events)
 
 void loop_open(service *host, bool is_stand_in, loop *opened)
 {
-    *opened = (loop){.host = host, .base = loop_require(event_base_new()), .is_stand_in = is_stand_in, .traffic_at_us = -INFINITY};
+    *opened = (loop){
+        .host = host, .base = loop_require(event_base_new()), .is_stand_in = is_stand_in, .traffic_at_us = -INFINITY};
     STAILQ_INIT(&opened->queue);
     sigset_t stopping;
     sigemptyset(&stopping);

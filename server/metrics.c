@@ -66,7 +66,8 @@ static void print_latencies(struct evbuffer *out, const board_kernel *kernel)
 void metrics_print(const service *host, struct evbuffer *out)
 {
     const board *shared = host->board;
-    const board_kernel *first = shared->kernels, *end = first + (shared->restarts ? shared->kernel_count : host->model_count);
+    const board_kernel *first = shared->kernels,
+                       *end = first + (shared->restarts ? shared->kernel_count : host->model_count);
     print_single(out, "ready", "gauge", "1 while requests are accepted.", !host->unavailable);
     print_single(out, "restarts_total", "counter", "Workers that were lost.", shared->restarts);
     print_single(out, "connections", "gauge", "Open connections.", host->connections);

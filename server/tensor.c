@@ -9,12 +9,16 @@
 #include <strings.h>
 
 static const char *const datatypes[] = {
-    [HL_BOOL] = "BOOL",  [HL_I8] = "INT8",    [HL_I16] = "INT16",  [HL_I32] = "INT32", [HL_I64] = "INT64", [HL_U8] = "UINT8",
-    [HL_U16] = "UINT16", [HL_U32] = "UINT32", [HL_U64] = "UINT64", [HL_F32] = "FP32",  [HL_F64] = "FP64"};
+    [HL_BOOL] = "BOOL",  [HL_I8] = "INT8",  [HL_I16] = "INT16",  [HL_I32] = "INT32",
+    [HL_I64] = "INT64",  [HL_U8] = "UINT8", [HL_U16] = "UINT16", [HL_U32] = "UINT32",
+    [HL_U64] = "UINT64", [HL_F32] = "FP32", [HL_F64] = "FP64"};
 
 static hl_type part_type(const hl_param *param)
 {
-    return param->type == HL_STRUCT ? HL_U8 : param->type == HL_C64 ? HL_F32 : param->type == HL_C128 ? HL_F64 : param->type;
+    return param->type == HL_STRUCT ? HL_U8
+           : param->type == HL_C64  ? HL_F32
+           : param->type == HL_C128 ? HL_F64
+                                    : param->type;
 }
 
 static bool has_parts(const hl_param *param)
@@ -60,8 +64,8 @@ static bool read_datatype(const hl_param *param, const json_t *datatype, array *
 
 static bool bad_shape(const hl_param *param)
 {
-    return REFUSE(HL_WIRE_MALFORMED, "the shape of '%s' must be a list of up to %d lengths, such as [2, 3]", param->name,
-                  HL_MAX_RANK);
+    return REFUSE(HL_WIRE_MALFORMED, "the shape of '%s' must be a list of up to %d lengths, such as [2, 3]",
+                  param->name, HL_MAX_RANK);
 }
 
 /* One length may be -1, as it is in the metadata, and then follows from the count. */
@@ -166,7 +170,9 @@ static bool read_number(const json_t *json, hl_type type, hl_arg *number)
                                       : hl_int(json_is_true(json));
     return json_is_number(json) || json_is_boolean(json) ||
            REFUSE(HL_WIRE_ARGUMENT, "it is %s, not a number",
-                  json_is_array(json) ? "a list" : json_is_null(json) ? "null" : "an object");
+                  json_is_array(json)  ? "a list"
+                  : json_is_null(json) ? "null"
+                                       : "an object");
 }
 
 static bool store_number(hl_arg number, hl_type type, void *at)

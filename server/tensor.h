@@ -1,5 +1,5 @@
-/* Tensors of the Open Inference Protocol. It has no complex numbers or structs, so those get a last axis: of two floats,
- * or of bytes. */
+/* Tensors of the Open Inference Protocol. It has no complex numbers or structs, so those get a last axis: of two
+ * floats, or of bytes. */
 #ifndef SERVER_TENSOR_H
 #define SERVER_TENSOR_H
 

@@ -256,7 +256,8 @@ static hl_status write_call(hl_client *client, const hl_arg *args, size_t count)
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         HL_TRY(check_argument(&client->ports[i], &args[i]));
-        total += hl_wire_tensor_size(is_left_out(&args[i]) ? 0 : args[i].rank, bytes_to_send(&client->ports[i], &args[i]));
+        total +=
+            hl_wire_tensor_size(is_left_out(&args[i]) ? 0 : args[i].rank, bytes_to_send(&client->ports[i], &args[i]));
     }
     char *at;
     HL_TRY(begin(client, HL_WIRE_CALL, total, &at));

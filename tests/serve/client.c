@@ -189,7 +189,7 @@ static void lost_datagrams_are_sent_again(void **state)
 {
     (void)state;
     int sockets[] = {socket(AF_INET, SOCK_DGRAM, 0), socket(AF_INET, SOCK_DGRAM, 0)};
-    hl_address front, back;
+    hl_address front = {0}, back = {0};
     assert_true(!hl_address_from_host("0", &front) && !hl_address_from_host(strrchr(addresses[UDP], ':'), &back));
     assert_true(!bind(sockets[0], &front.any, front.length) && !getsockname(sockets[0], &front.any, &front.length) &&
                 !connect(sockets[1], &back.any, back.length));

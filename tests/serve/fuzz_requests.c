@@ -1,20 +1,21 @@
 /* Any frame or HTTP body must get a well-formed reply. The first byte picks the parser and the kernel. */
-#include "../../server/frames.h"
-#include "../../server/inference.h"
+#include "frames.h"
+#include "inference.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#define KERNEL(name) SOURCE_DIR "/tests/serve/kernels/served.c", "--route", "serial", "--function", name
+static char source[] = SOURCE_DIR "/tests/serve/kernels/served.c";
+#define KERNEL(name) source, "--route", "serial", "--function", name
 
 static service host;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    static char *words[] = {"hotloop", "serve", "--max-request", "4096",
+    static char *words[] = {"hotloop",        "serve",         "--max-request",  "4096",
                             KERNEL("matvec"), KERNEL("kinds"), KERNEL("gather"), KERNEL("tally"),
-                            KERNEL("evens"), "bias=null", "y=zeros"};
+                            KERNEL("evens"),  "bias=null",     "y=zeros"};
     static options parsed;
     if (!options_parse(COUNT_OF(words), words, &parsed))
         abort();

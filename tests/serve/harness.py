@@ -23,7 +23,9 @@ STATUSES = "ok malformed denied unknown argument too_large too_slow busy unavail
 STATUSES = [*STATUSES.split(), "deadline", "failed"]
 DTYPES = [None, "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16"]
 HEADER = struct.Struct("<2sBBIQQHHBBxxIIQ")
-Reply = namedtuple("Reply", "magic version kind bytes id session kernel count status route stream step nanoseconds body")
+Reply = namedtuple(
+    "Reply", "magic version kind bytes id session kernel count status route stream step nanoseconds body"
+)
 
 
 def kernel(function, *words):

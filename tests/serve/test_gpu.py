@@ -13,7 +13,9 @@ class Gpu(ServerTest):
         served = [word if word != "serial" else "resident" for word in kernel("total", "sum=zeros:2", "--bind", "sum")]
         self.serve(*served, "--deadline", 60, **GPU)
         peers = [self.peer("total"), self.peer("total")]
-        replies = [peer.call(None, floats(number, 1), step=step) for step in range(2) for number, peer in enumerate(peers)]
+        replies = [
+            peer.call(None, floats(number, 1), step=step) for step in range(2) for number, peer in enumerate(peers)
+        ]
         self.assertEqual([outputs(reply) for reply in replies], [[1], [2], [2], [4]])
         self.assertEqual({reply.route for reply in replies}, {RESIDENT})
 

@@ -33,7 +33,9 @@ class Replicas(unittest.TestCase):
 
             peers = [stack.enter_context(closing(Peer(urls["tcp"]))) for _ in range(3)]
             for step in range(2):
-                self.assertEqual([outputs(peer.call(None, floats(1, 0), step=step)) for peer in peers], [[step + 1]] * 3)
+                self.assertEqual(
+                    [outputs(peer.call(None, floats(1, 0), step=step)) for peer in peers], [[step + 1]] * 3
+                )
             self.assertEqual([replica.metric("streams") for replica in replicas], [3, 3, 3])
 
             replicas[0].process.terminate()

@@ -156,7 +156,9 @@ class Http(ServerTest):
         self.infer("scale", {"x": [1]})
         self.peer("scale").call(None, floats(1), None)
         self.post("scale", {})
-        self.assertEqual([self.server.metric(name) - old for name, old in zip(names, before, strict=True)], [2, 1, 2, 2])
+        self.assertEqual(
+            [self.server.metric(name) - old for name, old in zip(names, before, strict=True)], [2, 1, 2, 2]
+        )
         text = self.curl("/metrics").decode()
         for line in text.splitlines():
             self.assertRegex(line, r'^(# (HELP|TYPE) \w+ .+|\w+(\{(\w+="[^"]*",?)+\})? [\d.]+)$')
@@ -167,12 +169,17 @@ class Http(ServerTest):
         chance, connection = random.Random(3), servers.http_connection(self.server.urls["http"])
         self.addCleanup(connection.close)
         w = {"name": "w", "shape": [1, 2], "datatype": "FP32", "parameters": {"binary_data_size": 8}}
-        valid = {"inputs": [w, {"name": "x", "data": [1, 2]}, {"name": "gain", "data": [1]}], "outputs": [{"name": "y"}]}
+        valid = {
+            "inputs": [w, {"name": "x", "data": [1, 2]}, {"name": "gain", "data": [1]}],
+            "outputs": [{"name": "y"}],
+        }
         words = re.findall(r'"\w+"|\d+|.', json.dumps(valid))
         values = ["-1", "0", "4294967296", "9223372036854775807", "1e308", "null", "true", "[]", "[[]]", "{}", *words]
         for _ in range(600):
             changed = list(words)
-            changed[chance.choice([i for i, word in enumerate(words) if word[-1] not in " ,:[]{}"])] = chance.choice(values)
+            changed[chance.choice([i for i, word in enumerate(words) if word[-1] not in " ,:[]{}"])] = chance.choice(
+                values
+            )
             text = "".join(changed).encode()
             connection.request("POST", "/v2/models/matvec/infer", text + bytes(8), {JSON_LENGTH: len(text)})
             reply = connection.getresponse()

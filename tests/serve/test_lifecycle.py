@@ -39,7 +39,9 @@ class Lifecycle(ServerTest):
     def test_a_killed_server_leaves_nothing_in_the_way(self):
         path = self.folder() / "socket"
         for _ in range(2):
-            with subprocess.Popen([HOTLOOP, "serve", *SCALE, "--unix", path], stdout=subprocess.PIPE, text=True) as server:
+            with subprocess.Popen(
+                [HOTLOOP, "serve", *SCALE, "--unix", path], stdout=subprocess.PIPE, text=True
+            ) as server:
                 lines = [server.stdout.readline(), server.stdout.readline()]
                 server.kill()
                 self.assertEqual(server.stdout.read(), "")

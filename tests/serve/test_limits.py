@@ -81,7 +81,9 @@ class Limits(ServerTest):
         peer = self.peer("total")
         self.assert_refused(peer.call(None, floats(1, 2), nanoseconds=1), "expired", "deadline of 1 ns")
         self.assertEqual(outputs(peer.call(None, floats(1, 2))), [3])
-        self.assert_refused(self.post("total", {"x": [1, 2]}, sequence_id=1, sequence_start=True, timeout=1e-3), 503, "waited")
+        self.assert_refused(
+            self.post("total", {"x": [1, 2]}, sequence_id=1, sequence_start=True, timeout=1e-3), 503, "waited"
+        )
 
     def test_a_call_that_never_ends_is_stopped_without_a_restart(self):
         self.serve(*SCALE, *kernel("collatz", "x=6"), "--deadline", 0.3)
@@ -141,7 +143,9 @@ class Bench(ServerTest):
         """All are due in the first microsecond, so the last answer's latency is the length of the run."""
         self.serve(*SCALE)
         report = self.bench(SCALE, "unix", "--rate", 4e8, "--seconds", 1e-6)
-        self.assertAlmostEqual(report["routes"][0]["max_us"], 1e6 * report["answered"] / report["answered_hz"], delta=1.1)
+        self.assertAlmostEqual(
+            report["routes"][0]["max_us"], 1e6 * report["answered"] / report["answered_hz"], delta=1.1
+        )
 
     def test_streams_run_back_to_back(self):
         report = self.bench(TOTAL, "udp", "--seconds", 0.05, "--connections", 2)

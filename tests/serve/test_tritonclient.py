@@ -9,7 +9,9 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 
 def given(name, value, binary=True):
-    return triton.InferInput(name, list(value.shape), np_to_triton_dtype(value.dtype)).set_data_from_numpy(value, binary)
+    return triton.InferInput(name, list(value.shape), np_to_triton_dtype(value.dtype)).set_data_from_numpy(
+        value, binary
+    )
 
 
 class Triton(ServerTest):
@@ -43,7 +45,9 @@ class Triton(ServerTest):
         x, totals = [given("x", floats(1, 2))], []
         for step in range(3):
             for name in (1, "other"):
-                result = self.client.infer("total", x, sequence_id=name, sequence_start=step == 0, sequence_end=step == 2)
+                result = self.client.infer(
+                    "total", x, sequence_id=name, sequence_start=step == 0, sequence_end=step == 2
+                )
                 totals += result.as_numpy("return").tolist()
         self.assertEqual(totals, [3, 3, 6, 6, 9, 9])
 
