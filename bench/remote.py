@@ -90,7 +90,9 @@ class Served(Route):
     def time(self, caller: Caller) -> Timed:
         with self.start(caller) as server:
             timed = self.time_tensors if self.transport == "http" else self.time_binary
-            return Timed(timed(caller, server.urls[self.transport]), self.route)
+            samples, label = timed(caller, server.urls[self.transport]), f'{{kernel="{self.workload.case.function}"}}'
+            mean = server.metric(f"request_seconds_sum{label}") / server.metric(f"request_seconds_count{label}")
+            return Timed(samples, f"{self.route}; a mean of {mean * 1e6:.2f} us in the server")
 
 
 # ---- The rivals' side ----

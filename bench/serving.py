@@ -9,7 +9,7 @@ from pathlib import Path
 from contest import Referee, Results, fastest, ratio, relate
 from latency import Rows
 from load import kill_a_replica, overload
-from methods import Cuda, Direct, Method, PyTorch
+from methods import Direct, Method, PyTorch, gpu_library
 from remote import AiohttpHost, Behind, EchoHost, Host, Served
 from rows import Figure, Row, run_rows
 from servers import HAPROXY
@@ -44,11 +44,10 @@ def gain(results: Results, rival: str, ours: str, least: float | None = None) ->
 
 def against_cublas(referee: Referee, examples: Path) -> Row:
     mlp, kinds = Rows(referee, examples).example("mlp"), ("tcp", "unix")
-    variants = [f"graph {transfer}{relu}" for transfer in ("mapped flag", "copies") for relu in ("", " epilogue")]
     methods: list[Method] = []
     for kind in kinds:
         methods.append(Served(kind, mlp, "resident", transport=kind))
-        methods += [Behind(f"cuBLAS, {kind}", mlp, Cuda("cuBLAS", mlp, each), Host, kind) for each in variants]
+        methods += [Behind(f"cuBLAS, {kind}", mlp, variant, Host, kind) for variant in gpu_library(mlp)]
     return Row(methods, lambda results: [gain(results, f"cuBLAS, {kind}", kind, 2) for kind in kinds], Pace(2))
 
 

@@ -3,11 +3,12 @@
 #include "hotloop.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { HTTP_HEAD_BYTES = 4096 };
+enum { HTTP_HEAD_BYTES = 4096, POLLS_PER_YIELD = 1024 };
 
 typedef struct bench_peer {
     int socket;
@@ -26,12 +27,19 @@ static bool send_all(int socket, const char *data, size_t bytes)
     return true;
 }
 
+/* In case the other side is waiting for this core. Hotloop's client and server do the same. */
+static void yield_now_and_then(unsigned *polls)
+{
+    if (++*polls % POLLS_PER_YIELD == 0)
+        sched_yield();
+}
+
 /* At least one byte, or 0 at the end. With MSG_DONTWAIT it polls. */
 static size_t receive_some(int socket, char *into, size_t room, int flags)
 {
     ssize_t got;
-    while ((got = recv(socket, into, room, flags)) < 0 && errno == EAGAIN)
-        continue;
+    for (unsigned polls = 0; (got = recv(socket, into, room, flags)) < 0 && errno == EAGAIN;)
+        yield_now_and_then(&polls);
     return got < 0 ? 0 : (size_t)got;
 }
 
@@ -99,14 +107,18 @@ HL_API int bench_serve_blocking(const bench_peer *peer, int (*call)(void *, void
 HL_API void bench_serve_echo(int socket, bool is_datagram)
 {
     static char data[64 << 10];
-    for (ssize_t got = -1; got;) {
+    for (unsigned polls = 0;;) {
         struct sockaddr_storage source;
         socklen_t length = sizeof source;
         struct sockaddr *address = is_datagram ? (struct sockaddr *)&source : NULL;
-        got = recvfrom(socket, data, sizeof data, MSG_DONTWAIT, address, is_datagram ? &length : NULL);
-        if (got > 0)
-            sendto(socket, data, (size_t)got, MSG_NOSIGNAL, address, is_datagram ? length : 0);
-        else if (errno != EAGAIN)
+        const ssize_t got = recvfrom(socket, data, sizeof data, MSG_DONTWAIT, address, is_datagram ? &length : NULL);
+        if (got == 0 || (got < 0 && errno != EAGAIN))
             return;
+        if (got < 0) {
+            yield_now_and_then(&polls);
+            continue;
+        }
+        sendto(socket, data, (size_t)got, MSG_NOSIGNAL, address, is_datagram ? length : 0);
+        polls = 0;
     }
 }

@@ -1,6 +1,7 @@
 /* hotloop bench --server: drives a running server, and checks every answer against the reference. */
 #include "bench_server.h"
 
+#include "bench_draws.h"
 #include "compare.h"
 #include "failure.h"
 #include "text.h"
@@ -14,20 +15,12 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { MOST_DRAWS = 8, SMALL_DRAW_BYTES = 4 << 20, EVENTS = 64, SENDS_IN_A_TURN = 16 };
+enum { EVENTS = 64, SENDS_IN_A_TURN = 16 };
 
 static const double PATIENCE_US = 10e6;    /* for the next reply, after the last request */
 static const double UDP_PATIENCE_US = 1e6; /* where replies may be lost */
 static const double SLEEP_ABOVE_US = 2e3;
 static const double YIELD_AFTER_US = 100; /* the server may be waiting for this core */
-
-/* One set of arguments, and what they should give. */
-typedef struct draw {
-    array *inputs;   /* for each argument */
-    array *expected; /* for each output */
-    array *agreed;   /* an answer that was close enough; a route gives the same bits each time */
-    hl_arg *args;
-} draw;
 
 typedef struct connection {
     hl_client *client;
@@ -36,14 +29,10 @@ typedef struct connection {
     double due_us; /* of its one request, when there is no rate */
 } connection;
 
+/* With a rate, request i is due after i periods, and goes on connection i % count. */
 typedef struct driver {
-    bench *contest;
     const job *task;
-    draw draws[MOST_DRAWS];
-    size_t draw_count, output_count;
-    const char **output_names;
-    bool has_state;
-
+    draws draws;
     connection *connections;
     size_t count;
     int poller;
@@ -51,104 +40,9 @@ typedef struct driver {
     server_figures figures;
 } driver;
 
-/* ---- What to send, and what to expect ---- */
-
-static bool make_draw(driver *run, draw *made)
-{
-    const job *task = run->task;
-    made->inputs = kept_allocate(task->count + 1, sizeof *made->inputs);
-    made->agreed = kept_allocate(task->count + 1, sizeof *made->agreed);
-    made->expected = kept_allocate(task->count + 1, sizeof *made->expected);
-    made->args = kept_allocate(task->arg_count, sizeof *made->args);
-    bench_restore(run->contest);
-    if (!bench_renew(run->contest, &(entrant){0}))
-        return false;
-    for (size_t i = 0, unbound = 0; i < task->count; i++) {
-        const argument *arg = &task->arguments[i];
-        if (arg->bound)
-            continue;
-        if (arg->values.data && !array_copy(&arg->values, &made->inputs[i]))
-            return false;
-        made->args[unbound] = task->args[unbound];
-        made->args[unbound++].data = made->inputs[i].data;
-    }
-    return true;
-}
-
-/* The reference has no checks of its own, so a checked route shows first that the arguments are safe. */
-static bool compute_draw(driver *run, hl_kernel *checked, hl_kernel *reference, draw *made)
-{
-    const job *task = run->task;
-    if (!make_draw(run, made) || !bench_call(task, checked, &(double){0}))
-        return false;
-    for (size_t i = 0; i < task->count; i++)
-        if (made->inputs[i].data)
-            memcpy(task->arguments[i].values.data, made->inputs[i].data, array_bytes(&made->inputs[i]));
-    if (!bench_call(task, reference, &(double){0}))
-        return false;
-    run->output_count = 0;
-    for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++) {
-        if (arg->bound || !arg->param.rank || !(arg->param.direction & HL_OUT))
-            continue;
-        run->output_names[run->output_count] = arg->param.name;
-        if (arg->values.data && !array_copy(&arg->values, &made->expected[run->output_count]))
-            return false;
-        run->output_count++;
-    }
-    run->output_names[run->output_count] = "the returned value";
-    return !task->result.data || array_copy(&task->result, &made->expected[run->output_count++]);
-}
-
-static bool compute_draws(driver *run)
-{
-    const job *task = run->task;
-    size_t bytes = 0;
-    for (size_t i = 0; i < task->count; i++)
-        bytes += run->contest->originals[i].data ? array_bytes(&run->contest->originals[i]) : 0;
-    run->has_state = task->function->fallback || job_has_state(task);
-    run->output_names = kept_allocate(task->count + 1, sizeof *run->output_names);
-    const size_t wanted = run->has_state || bytes > SMALL_DRAW_BYTES ? 1 : MOST_DRAWS;
-    hl_kernel *checked = NULL, *reference = NULL;
-    bool ok = bench_make_ready(task, &(entrant){.route = HL_ROUTE_SERIAL}, false, &checked) &&
-              bench_make_ready(task, &(entrant){0}, true, &reference);
-    while (ok && run->draw_count < wanted)
-        ok = compute_draw(run, checked, reference, &run->draws[run->draw_count++]);
-    hl_kernel_close(checked);
-    hl_kernel_close(reference);
-    return ok;
-}
-
-static const char *find_difference(const driver *run, const draw *sent, const hl_reply *reply)
-{
-    if (reply->output_count != run->output_count)
-        return "the number of outputs differs";
-    for (size_t i = 0; i < run->output_count; i++) {
-        const array *expected = &sent->expected[i];
-        if (!expected->data)
-            continue;
-        array got = *expected;
-        got.data = reply->outputs[i].data;
-        got.rank = reply->outputs[i].rank;
-        memcpy(got.shape, reply->outputs[i].shape, sizeof reply->outputs[i].shape);
-        if (reply->outputs[i].type != expected->type || array_count(&got) != array_count(expected))
-            return text_format("%s has another type or size", run->output_names[i]);
-        array *agreed = &sent->agreed[i];
-        if (agreed->data && memcmp(agreed->data, got.data, array_bytes(expected)) == 0)
-            continue;
-        const char *difference = compare_arrays(run->output_names[i], expected, &got, run->task->options->tolerance);
-        if (difference)
-            return difference;
-        if (!agreed->data)
-            array_copy(&got, agreed);
-    }
-    return NULL;
-}
-
-/* ---- Sending and receiving. With a rate, request i is due at i periods, and goes on connection i % count. ---- */
-
 static const draw *draw_of(const driver *run, const connection *line, size_t number)
 {
-    return &run->draws[((size_t)(line - run->connections) + number) % run->draw_count];
+    return &run->draws.all[((size_t)(line - run->connections) + number) % run->draws.count];
 }
 
 static bool send_next(driver *run, connection *line)
@@ -172,8 +66,8 @@ static bool take_reply(driver *run, connection *line, hl_status status, const hl
     }
     if (!succeeded(status))
         return false;
-    const bool is_known = !run->has_state || !line->answered;
-    const char *difference = is_known ? find_difference(run, draw_of(run, line, number), reply) : NULL;
+    const bool is_known = !run->draws.has_state || !line->answered;
+    const char *difference = is_known ? draws_compare(&run->draws, draw_of(run, line, number), reply) : NULL;
     if (difference)
         return FAIL(STATUS_FAILED,
                     "an answer differs from the reference: %s; was the server given the same bound arguments?",
@@ -282,12 +176,7 @@ static void release(driver *run)
 {
     for (size_t i = 0; i < run->count; i++)
         hl_client_close(run->connections[i].client);
-    for (const draw *each = run->draws; each < run->draws + run->draw_count; each++)
-        for (size_t i = 0; i <= run->task->count; i++) {
-            array_free(&each->inputs[i]);
-            array_free(&each->expected[i]);
-            array_free(&each->agreed[i]);
-        }
+    draws_free(&run->draws);
     if (run->poller >= 0)
         close(run->poller);
     free(run->figures.latency.samples);
@@ -297,8 +186,8 @@ static void release(driver *run)
 bool bench_server(job *task, FILE *out, json_t *json)
 {
     bench contest;
-    driver run = {.contest = &contest, .task = task, .poller = -1};
-    const bool ok = bench_open(task, 0, &contest) && connect_all(&run) && compute_draws(&run) && drive(&run);
+    driver run = {.task = task, .draws.contest = &contest, .poller = -1};
+    const bool ok = bench_open(task, 0, &contest) && connect_all(&run) && draws_compute(&run.draws) && drive(&run);
     server_figures *figures = &run.figures;
     if (ok && figures->latency.count) {
         sort_doubles(figures->latency.samples, figures->latency.count);

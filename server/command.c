@@ -37,7 +37,7 @@ static void print_ready(FILE *out)
     for (const board_kernel *kernel = shared->kernels; kernel < shared->kernels + shared->kernel_count; kernel++)
         fprintf(out, "%s%s %s\n", kernel->name, kernel->has_state ? ", with state for each stream," : "",
                 kernel->route == HL_ROUTE_AUTO
-                    ? "will be prepared by its first request; give its sizes here to spare that request the wait"
+                    ? "will be prepared by its first request; give its numbers here to spare that request the wait"
                     : text_format("is ready on %s", hl_route_name(kernel->route)));
     for (size_t i = 0; i < boss.sockets.count; i++)
         fprintf(out, "listening on %s\n", boss.sockets.all[i].url);

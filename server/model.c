@@ -159,6 +159,8 @@ static bool load(const options *parsed, model *served)
     if (!job_bind(task, task->kernel))
         return false;
     find_extents(served);
+    if (*parsed->largest && !has_sample(task))
+        return FAIL(STATUS_USAGE, "--largest needs a sample call of %s; give its unbound numbers too", served->name);
     if (has_sample(task)) {
         if (!job_prepare(task, task->kernel))
             return false;

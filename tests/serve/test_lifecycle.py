@@ -28,6 +28,7 @@ class Lifecycle(ServerTest):
             ([*SCALE, *SCALE], 2, "two kernels are called scale"),
             (kernel("matvec", "rows=2", "cols=2", "--bind", "w"), 2, "w=FILE.npy"),
             (kernel("matvec", "--bind", "gain"), 2, "gain=NUMBER"),
+            (kernel("iota", "--largest", "n=9"), 2, "needs a sample"),
             ([ROOT / "missing.c"], 1, "cannot read"),
             ([*SCALE[:2], "--route", "opencl"], 3, "opencl does not apply"),
         ]:

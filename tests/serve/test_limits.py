@@ -45,10 +45,10 @@ class Limits(ServerTest):
     def test_memory_of_unfinished_requests(self):
         self.serve(*SCALE, "--max-request", 1 << 20, "--deadline", 60)
         for _ in range(4):
-            self.peer().send(frame(CALL, bytes((1 << 20) - 100), size=1 << 20))
-        servers.wait_for(lambda: self.server.metric("held_bytes") > 4_194_000)
+            self.peer().send(frame(CALL, bytes(1_000_000), size=1 << 20))
+        servers.wait_for(lambda: self.server.metric("held_bytes") > 4_000_000)
         self.assert_refused(self.peer().call(None, np.zeros(10**5, np.float32), None), "busy", "4 MiB")
-        self.assert_refused(self.fetch("/v2/models/scale/infer", bytes(10**5)), 503, "4 MiB")
+        self.assert_refused(self.fetch("/v2/models/scale/infer", bytes(400_000)), 503, "4 MiB")
         self.assert_serves()
 
     def test_connections(self):
