@@ -64,6 +64,13 @@ HL_FUNCTION void hl_block_wait()
         asm volatile("barrier.sync 0, %0;" ::"n"(HL_THREADS) : "memory");
 }
 
+/* For a block without scouts, whose threads all come to this very call. Unlike the others, racecheck follows it even
+ * where a warp has diverged. */
+HL_FUNCTION void hl_block_meet()
+{
+    __syncthreads();
+}
+
 /* ---- A whole warp, and the block's shared memory ---- */
 
 HL_FUNCTION bool hl_warp_any(bool mine)
