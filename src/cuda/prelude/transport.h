@@ -81,7 +81,7 @@ HL_FUNCTION hl_word hl_announce(hl_member *hl_self, hl_term *term, hl_word outli
             hl_spin();
         HL_BLOCK_STATE->outline = outline;
     }
-    hl_block_meet();
+    hl_block_wait();
     return HL_BLOCK_STATE->outline;
 }
 
@@ -130,7 +130,7 @@ HL_FUNCTION void hl_relay(hl_member *hl_self, hl_term *term)
     /* One thread waits, so that idle blocks do not crowd the stores out. */
     while (HL_BLOCK_THREAD == 0 && (hl_device_load(&relay->low) ^ stamp) >> 32)
         hl_spin();
-    hl_block_meet();
+    hl_block_wait();
     hl_pair held[rows];
     HL_EACH (k, rows)
         held[k] = {stamp, stamp};
@@ -144,7 +144,7 @@ HL_FUNCTION void hl_relay(hl_member *hl_self, hl_term *term)
     HL_EACH (k, rows)
         if (k * HL_THREADS < left)
             copy[k * HL_THREADS] = (hl_word32)held[k].low | held[k].high << 32;
-    hl_block_meet();
+    hl_block_wait();
 }
 
 /* Brings the next request to the whole team. False for all if the lease is over. */
@@ -159,7 +159,7 @@ HL_FUNCTION bool hl_receive(hl_member *hl_self, hl_term *term)
     if (HL_BLOCK == 0 && !found) {
         if (HL_BLOCK_THREAD == 0)
             *(hl_word *)HL_INPUTS = 0;
-        hl_block_meet();
+        hl_block_wait();
     }
     hl_relay(hl_self, term);
     return HL_HEADER(0);

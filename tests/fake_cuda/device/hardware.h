@@ -20,7 +20,6 @@ struct alignas(16) hl_pair {
 #define hl_cycles() ((hl_word32)fake_device.nanoseconds())
 #define hl_spin() fake_device.spin()
 #define hl_block_wait() __barrier_sync_count(0, HL_THREADS == 1 ? 0 : HL_THREADS)
-#define hl_block_meet() __syncthreads()
 #define hl_warp_any(mine) ((bool)__any_sync(~0u, mine))
 #define hl_first_lane(mine) __shfl_sync(~0u, mine, 0)
 #define hl_nap() fake_device.spin()
