@@ -40,7 +40,7 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
     target.blocks = (int)fmin(fmin(round * 8 >= max_blocks * 7 ? round : max_blocks, wanted), ceil(work.widest / WARP));
     const double each_block = work.parallel / work.phases / target.blocks;
     /* More warps hide more latency, but each lengthens the block's barriers, and repeats the serial code. */
-    const bool mostly_repeats = work.chained > work.parallel / target.blocks / 256;
+    const bool mostly_repeats = 4 * work.chained > work.parallel / target.blocks / 256;
     const int warranted = each_block < OPERATIONS_A_PHASE * 0.4 || mostly_repeats ? 256
                           : each_block < OPERATIONS_A_PHASE * 3                   ? 512
                                                                                   : MOST_THREADS;
