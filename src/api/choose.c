@@ -97,9 +97,11 @@ static bool measure(void *context, int rung, hl_route route, double give_up_us, 
         return true;
     hl_runner on_device = {0}, *runner = hl_route_is_cpu(route) ? &c->on_cpu[route] : &on_device;
     hl_status status = HL_OK;
+    /* One code in chunks serves all sizes, and saves compiling for each. */
+    const int typical = hl_route_is_chunked(route) && rung > ladder->sample ? ladder->top : rung;
     if (!runner->instance)
-        status = hl_runner_start(c->kernel, c->variant, route, sizes_for(c, route, rung, hl_ladder_reach(ladder, rung)),
-                                 runner);
+        status = hl_runner_start(c->kernel, c->variant, route,
+                                 sizes_for(c, route, typical, hl_ladder_reach(ladder, typical)), runner);
     const hl_trial_goal goal = {c->kernel->hints.rate_hz, c->kernel->source->options.p99, give_up_us};
     if (status == HL_OK)
         status = hl_trial_time(c->trial, runner, goal, us);

@@ -19,6 +19,9 @@
 /* What a trial costs, in calls: its copies, and a few runs. */
 enum { CALLS_A_TRIAL = 6, REPEATED_BELOW_US = 2000 };
 
+/* From here the link is busy for far longer than a launch takes, and routes keep their order at all larger sizes. */
+enum { LARGE_BYTES = 8 << 20 };
+
 typedef struct walk {
     const hl_ladder *ladder;
     const hl_profile *profile;
@@ -110,11 +113,24 @@ static double hope(const walk *w, int rung, hl_route route)
 
 /* ---- One rung ---- */
 
-static bool applies(const walk *w, int rung, hl_route route)
+static bool can_serve(const walk *w, int rung, hl_route route)
 {
     const hl_ladder *ladder = w->ladder;
     const bool cpu_only = rung > ladder->top || (ladder->stays && rung != ladder->sample);
     return ladder->rungs[rung].applies[route] && !w->survey->failed[route] && (hl_route_is_cpu(route) || !cpu_only);
+}
+
+static bool suits_chunks(const walk *w, int rung)
+{
+    return rung != w->ladder->sample && w->ladder->rungs[rung].bytes >= LARGE_BYTES &&
+           can_serve(w, rung, HL_ROUTE_PIPELINE);
+}
+
+/* The routes that move whole arrays need code for each size, which is not worth compiling where chunks suit. */
+static bool applies(const walk *w, int rung, hl_route route)
+{
+    const bool moves_whole_arrays = route == HL_ROUTE_RESIDENT || route == HL_ROUTE_LAUNCH;
+    return can_serve(w, rung, route) && !(moves_whole_arrays && suits_chunks(w, rung));
 }
 
 /* It counts the loops that the sizes so far have skipped or left early, which this one may not. */
@@ -229,14 +245,33 @@ static bool is_bottom(const walk *w, int rung)
                         (threads_us == 0 || threads_us > CONTENDER * hl_survey_time(w->survey, rung, HL_ROUTE_SERIAL)));
 }
 
+static int next_up(const hl_ladder *ladder, int rung)
+{
+    return rung + (rung + 1 == ladder->top ? 1 : 2);
+}
+
+/* One large size comes first: it decides for all above it, and the time may run out on the way there. */
+static int visit_large(const walk *w)
+{
+    for (int rung = w->ladder->sample; rung < w->ladder->top;) {
+        rung = next_up(w->ladder, rung);
+        if (!suits_chunks(w, rung))
+            continue;
+        visit(w, rung);
+        return suits_chunks(w, rung) ? rung : -1; /* if chunks have failed, the other routes are still to be tried */
+    }
+    return -1;
+}
+
 static void walk_outwards(const walk *w)
 {
     const hl_ladder *ladder = w->ladder;
+    const int visited = visit_large(w);
     for (int low = ladder->sample, high = low; high < ladder->top || !is_bottom(w, low);) {
         if (!is_bottom(w, low))
             visit(w, low -= 2);
-        if (high < ladder->top)
-            visit(w, high += high + 1 == ladder->top ? 1 : 2);
+        if (high < ladder->top && (high = next_up(ladder, high)) != visited)
+            visit(w, high);
     }
 }
 

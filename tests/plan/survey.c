@@ -131,6 +131,34 @@ TEST(a_team_may_pay_from_the_size_at_which_it_starts)
     assert_int_equal(route_at(m, 1.1 * (double)m->ladder.rungs[TEAM_FROM - 1].bytes), HL_ROUTE_THREADS);
 }
 
+static machine *chunked_machine(void)
+{
+    machine *m = heavy_machine(12, 24);
+    m->fixed_us[HL_ROUTE_PIPELINE] = m->fixed_us[HL_ROUTE_PACKED] = 30;
+    m->byte_us[HL_ROUTE_PIPELINE] = 8e-6;
+    m->byte_us[HL_ROUTE_PACKED] = 4e-6;
+    for (hl_rung *rung = m->ladder.rungs + 15; rung < m->ladder.rungs + RUNGS; rung++)
+        rung->applies[HL_ROUTE_PIPELINE] = rung->applies[HL_ROUTE_PACKED] = true;
+    return m;
+}
+
+TEST(large_calls_are_measured_before_the_time_runs_out)
+{
+    machine *m = chunked_machine();
+    m->seconds = 0.13;
+    plan(m);
+    assert_int_equal(route_at(m, 2e8), HL_ROUTE_PACKED);
+}
+
+TEST(large_calls_keep_the_gpu_if_chunks_fail)
+{
+    machine *m = chunked_machine();
+    for (hl_route route = HL_ROUTE_PIPELINE; route <= HL_ROUTE_PACKED; route++)
+        m->fixed_us[route] = m->byte_us[route] = 0;
+    plan(m);
+    assert_near_best_everywhere(m);
+}
+
 TEST(thresholds_are_found_from_any_sample)
 {
     for (int sample = 0; sample <= 22; sample++) {
@@ -292,6 +320,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crowd_does_not_leave_large_calls_to_one_core),
         cmocka_unit_test(a_team_may_pay_from_the_size_at_which_it_starts),
+        cmocka_unit_test(large_calls_are_measured_before_the_time_runs_out),
+        cmocka_unit_test(large_calls_keep_the_gpu_if_chunks_fail),
         cmocka_unit_test(thresholds_are_found_from_any_sample),
         cmocka_unit_test(one_slow_measurement_of_the_sample_does_not_decide),
         cmocka_unit_test(a_route_that_fails_is_tried_once_and_never_taken),
