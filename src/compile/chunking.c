@@ -96,7 +96,7 @@ static bool find_stream(candidate *c, const ir_object *object, const ir_set *red
     if (all.count > inside.count)
         return refuse(c, c->loop, object,
                       last->notes->rare
-                          ? "is needed whole when the `if` clause is false; bind what it tests, or remove it"
+                          ? "is needed whole if the `if` clause is false or num_threads is 1; bind what they test"
                           : "is also used outside this loop");
     bool plain = !slot->compared && !ir_set_has(reduced, object->id) && inside.count <= MOST_ACCESSES;
     for (size_t i = 0; i < inside.count; i++)

@@ -170,8 +170,8 @@ static void examine_threads(const hl_program *program, ir_region *r)
             r->obstacle = hl_heap_printf(f->heap, "the index '%s' is shared", name_of(f->vars.at[id]));
             r->fix = hl_heap_printf(f->heap, "add private(%s)", name_of(f->vars.at[id]));
         }
-    if (r->effects.asks_thread && r->stmt->address && !ir_as_int(r->stmt->address, &wanted)) {
-        r->obstacle = "it uses thread numbers, and num_threads is not a constant";
+    if ((r->effects.asks_thread || r->effects.asks_team) && r->stmt->address && !ir_as_int(r->stmt->address, &wanted)) {
+        r->obstacle = "it asks about its team, and num_threads is not a constant";
         r->fix = "bind the argument that num_threads names";
     }
 }

@@ -84,8 +84,22 @@ static void loop_over_members(ir_function *f, ir_stmt *region)
     ir_splice(&loop->body, combine);
 }
 
+/* A team of one takes the iterations in order, as if an `if` clause were false. */
+static void ask_if_alone(ir_function *f, ir_stmt *region)
+{
+    int64_t threads;
+    if (!region->address || (ir_as_int(region->address, &threads) && threads > 1))
+        return;
+    const ir_expr *several = ir_binary(f, IR_LT, ir_int(f, IR_I32, 1), region->address);
+    region->value = region->value ? ir_select(f, region->value, several, ir_int(f, IR_I32, 0)) : several;
+}
+
 void ir_settle_teams(ir_function *f)
 {
+    IR_WALK (f, stmt, f->body)
+        if (stmt->kind == IR_PARALLEL)
+            ask_if_alone(f, stmt);
+
     /* Arrays that are sized by omp_get_max_threads() have no room for more threads than really run. */
     const bool sized_by_team = ir_effects_of(f, f->body).asks_max_team;
     IR_WALK (f, stmt, f->body) {

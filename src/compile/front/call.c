@@ -203,9 +203,12 @@ void fe_lower_function(front *c, symbol *function)
     lower_lengths(c, p);
     if (c->unit->result >= 0)
         outermost->result = fe_in_memory(c, function->type->base, slot_address(c, c->unit->result));
-    if (c->sets_threads && c->asks_for_threads)
-        c->out->team_size =
-            ir_use(c->f, fe_declare(c, IR_I32, NULL, ir_build(c->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32})));
+    if (c->sets_threads) {
+        /* Asking for the real number would limit the team. */
+        const ir_expr *usual = c->asks_for_threads ? ir_build(c->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32})
+                                                   : ir_int(c->f, IR_I32, INT32_MAX);
+        c->out->team_size = ir_use(c->f, fe_declare(c, IR_I32, NULL, usual));
+    }
     function->active = true;
     outermost->is_kernel = true;
     lower_body(c, function);

@@ -80,10 +80,10 @@ static value ask_team(front *c, const char *word, const expr *call)
     return (value){call->type, ir_build(c->f, (ir_expr){.op = op, .type = IR_I32})};
 }
 
-/* The size of a team only matters to code that asks about it. */
+/* Inside a region it sizes only nested teams, which matters only to code that asks about them. */
 static value set_team(front *c, const char *word, const expr *call)
 {
-    if (!c->out->team_size)
+    if (!c->out->team_size || (c->out->around.region && !c->asks_for_threads))
         return ignore(c, word, call);
     if (c->out->around.region)
         fe_decline(c, "calls %s inside a parallel region", word);

@@ -65,7 +65,7 @@ typedef struct lowering {
     size_t statements, image_bytes;
     HL_LIST(var_facts) facts;
     surroundings around;
-    const ir_expr *team_size; /* as omp_set_num_threads() left it, if that matters */
+    const ir_expr *team_size; /* as omp_set_num_threads() left it, if that is called */
     HL_LIST(mapped) maps;
     bool signature_only;
 } lowering;
