@@ -40,7 +40,7 @@ foreach(name ${HOTLOOP_ROUTE_TESTS})
 endforeach()
 
 # This one counts leaks itself, as some trials cannot help leaking.
-hotloop_test(cuda_failure_test failure_test.c support.c)
+hotloop_test(cuda_failure_test failure_test.c support.c ../api/child.c)
 target_link_options(cuda_failure_test PRIVATE -Wl,--wrap=dlopen)
 add_dependencies(cuda_failure_test fake_cuda)
 set_property(TEST cuda_failure_test APPEND PROPERTY ENVIRONMENT ${HOTLOOP_FAKE_GPU_ENVIRONMENT} FAKE_CUDA_STRICT=0)

@@ -1,15 +1,14 @@
 /* A driver that fails or is missing. The library starts the driver once, so each trial is a process of its own. */
 #include "support.h"
 
+#include "api/child.h"
 #include "cuda/driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum { NOTHING_FAILED = 3, HANG_SECONDS = 120, MOST_TRIALS_OF_A_CALL = 16 };
+enum { NOTHING_FAILED = 3, MOST_TRIALS_OF_A_CALL = 16 };
 
 /* The linker sends the library's dlopen() here, so that a trial can hide what is installed. */
 static const char *hidden_library;
@@ -27,21 +26,12 @@ typedef struct trial {
 } trial;
 
 /* Returns 0 or NOTHING_FAILED. */
-static int in_child(int (*body)(trial), trial what)
+static int run_trial(int (*body)(const void *context), trial what)
 {
-    fflush(NULL);
-    const pid_t child = fork();
-    assert_true(child >= 0);
-    if (child == 0) {
-        setenv("CMOCKA_TEST_ABORT", "1", 1);
-        alarm(HANG_SECONDS);
-        exit(body(what));
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    if (!WIFEXITED(status) || (WEXITSTATUS(status) != 0 && WEXITSTATUS(status) != NOTHING_FAILED))
-        fail_msg("the trial of %s (%ld) ended with wait status %#x", what.name, what.n, status);
-    return WEXITSTATUS(status);
+    const int status = run_child(body, &what);
+    if (status != 0 && status != NOTHING_FAILED)
+        fail_msg("the trial of %s (%ld) ended with status %d", what.name, what.n, status);
+    return status;
 }
 
 static hl_status whole_life(stepper *model, stepper *clone, hl_route route)
@@ -65,8 +55,9 @@ static void assert_blames_the_driver(hl_status status)
     assert_true(strlen(hl_last_error()) > 0);
 }
 
-static int fail_one_call(trial what)
+static int fail_one_call(const void *context)
 {
+    const trial what = *(const trial *)context;
     const fake_cuda *fake = fake_cuda_find();
     stepper model = {0}, clone = {0};
     fake->fail_call(what.name, what.n);
@@ -102,14 +93,15 @@ static void each_driver_call_fails_in_turn(void **state)
     int failures = 0;
     for (size_t i = 0; i < HL_COUNT(calls); i++) {
         trial what = {route_of(state), calls[i], 1};
-        for (; what.n <= MOST_TRIALS_OF_A_CALL && in_child(fail_one_call, what) != NOTHING_FAILED; what.n++)
+        for (; what.n <= MOST_TRIALS_OF_A_CALL && run_trial(fail_one_call, what) != NOTHING_FAILED; what.n++)
             failures++;
     }
     assert_true(failures >= 20);
 }
 
-static int crash_the_device(trial what)
+static int crash_the_device(const void *context)
 {
+    const trial what = *(const trial *)context;
     const fake_cuda *fake = fake_cuda_find();
     stepper model;
     assert_ok(stepper_open(&model, what.route, 1));
@@ -129,8 +121,8 @@ static int crash_the_device(trial what)
 
 static void a_crash_elsewhere_on_the_device_fails_calls_without_hanging(void **state)
 {
-    in_child(crash_the_device, (trial){route_of(state), "a call at once", 0});
-    in_child(crash_the_device, (trial){route_of(state), "a later call", 20000});
+    run_trial(crash_the_device, (trial){route_of(state), "a call at once", 0});
+    run_trial(crash_the_device, (trial){route_of(state), "a later call", 20000});
 }
 
 static void assert_only_the_cpu_works(hl_route route, const char *missing)
@@ -147,15 +139,17 @@ static void assert_only_the_cpu_works(hl_route route, const char *missing)
     hl_kernel_close(model.kernel);
 }
 
-static int hide_library(trial what)
+static int hide_library(const void *context)
 {
+    const trial what = *(const trial *)context;
     hidden_library = what.name;
     assert_only_the_cpu_works(what.route, what.name);
     return 0;
 }
 
-static int hide_devices(trial what)
+static int hide_devices(const void *context)
 {
+    const trial what = *(const trial *)context;
     setenv("FAKE_CUDA_DEVICES", "0", 1);
     assert_only_the_cpu_works(what.route, "no CUDA-capable device");
     return 0;
@@ -163,13 +157,14 @@ static int hide_devices(trial what)
 
 static void what_is_missing_is_named(void **state)
 {
-    in_child(hide_library, (trial){route_of(state), "libcuda"});
-    in_child(hide_library, (trial){route_of(state), "libnvrtc"});
-    in_child(hide_devices, (trial){route_of(state), "no device"});
+    run_trial(hide_library, (trial){route_of(state), "libcuda"});
+    run_trial(hide_library, (trial){route_of(state), "libnvrtc"});
+    run_trial(hide_devices, (trial){route_of(state), "no device"});
 }
 
-static int block_launches(trial what)
+static int block_launches(const void *context)
 {
+    const trial what = *(const trial *)context;
     setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
     stepper model;
     assert_ok(stepper_open(&model, what.route, 1));
@@ -187,12 +182,12 @@ static int block_launches(trial what)
 
 static void launches_that_block_do_without_the_ring(void **state)
 {
-    in_child(block_launches, (trial){route_of(state), "blocking launches"});
+    run_trial(block_launches, (trial){route_of(state), "blocking launches"});
 }
 
-static int look_for_fake_driver(trial what)
+static int look_for_fake_driver(const void *unused)
 {
-    (void)what;
+    (void)unused;
     return fake_cuda_find() ? 0 : NOTHING_FAILED;
 }
 
@@ -204,7 +199,7 @@ static int look_for_fake_driver(trial what)
 
 int main(int argc, char **argv)
 {
-    if (in_child(look_for_fake_driver, (trial){.name = "the driver"}) != 0) {
+    if (run_trial(look_for_fake_driver, (trial){.name = "the driver"}) != 0) {
         printf("skipped: only the fake driver can inject failures\n");
         return 77;
     }
