@@ -5,14 +5,18 @@
 #include "cuda/probe.h"
 #include "pool/cores.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OWN_PROFILE "profile.json"
+#define FIRST_PROFILE "profile.json"
 #define SHIPPED_PROFILE "h100"
 
 extern const char hl_plan_h100_text[];
@@ -67,10 +71,30 @@ static hl_status check_is_own(const hl_profile *profile, const char *name)
     return hl_profile_check_machine(profile, name, &here);
 }
 
+/* Of the machines that share a folder, all but the first keep their profiles under names of their own. */
+static hl_status find_own(bool to_save, char path[PATH_MAX])
+{
+    hl_machine_profile here;
+    hl_machine_describe(&here);
+    char kind[3 * HL_PROFILE_TEXT_BYTES], name[sizeof "profile-0123456789abcdef.json"], first[PATH_MAX];
+    snprintf(kind, sizeof kind, "%s\n%g\n%s", here.cpu, here.cores, here.gpu_stamp);
+    snprintf(name, sizeof name, "profile-%016" PRIx64 ".json", (uint64_t)XXH3_64bits(kind, strlen(kind)));
+    HL_TRY(hl_cache_path(name, to_save, path));
+    if (access(path, F_OK) == 0)
+        return HL_OK;
+
+    HL_TRY(hl_cache_path(FIRST_PROFILE, false, first));
+    hl_profile *there = NULL;
+    if (!to_save || read_file(first, &there) != HL_OK || check_is_own(there, first) == HL_OK)
+        memcpy(path, first, strlen(first) + 1);
+    hl_profile_close(there);
+    return HL_OK;
+}
+
 static hl_status open_own(hl_profile **profile)
 {
     char path[PATH_MAX];
-    if (hl_cache_path(OWN_PROFILE, false, path) != HL_OK)
+    if (find_own(false, path) != HL_OK)
         return hl_fail(HL_ERROR_ARGUMENT, "this machine has not been probed: %s", hl_last_error());
     if (access(path, F_OK) != 0)
         return hl_fail(HL_ERROR_ARGUMENT, "this machine has not been probed");
@@ -110,7 +134,7 @@ hl_status hl_profile_save(const hl_profile *profile)
         return hl_fail(HL_ERROR_USAGE, "the profile is NULL");
     HL_TRY(check_is_own(profile, "the profile"));
     char path[PATH_MAX];
-    HL_TRY(hl_cache_path(OWN_PROFILE, true, path));
+    HL_TRY(find_own(true, path));
     return hl_file_replace(path, &(hl_blob){profile->json, strlen(profile->json)}, 1)
                ? HL_OK
                : hl_fail(HL_ERROR_SYSTEM, "cannot write %s: %s", path, strerror(errno));

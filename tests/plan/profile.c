@@ -121,6 +121,18 @@ TEST(a_corrupt_or_foreign_profile_is_set_aside_with_a_reason)
     assert_ok(hl_profile_open("cache/profile.json", &foreign));
     assert_fails(hl_profile_save(foreign), HL_ERROR_ARGUMENT, "another GPU or driver");
     hl_profile_close(foreign);
+
+    /* Saving leaves that one to its machine. */
+    hl_profile *own = calloc(1, sizeof *own);
+    assert_non_null(own);
+    own->machine = here;
+    assert_ok(hl_profile_write(own, "now"));
+    assert_ok(hl_profile_save(own));
+    hl_profile_close(own);
+    assert_set_aside(NULL);
+    assert_ok(hl_profile_open("cache/profile.json", &foreign));
+    assert_string_equal(foreign->machine.gpu_stamp, other.gpu_stamp);
+    hl_profile_close(foreign);
 }
 
 int main(void)
