@@ -26,7 +26,7 @@ enum {
     SLEEP_NS = 50000,
 };
 
-/* Every lease that has a keeper. This lock comes before a lease's own. */
+/* Every lease that has a keeper or a lookout. This lock comes before a lease's own. */
 static pthread_mutex_t residents_lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_lease *residents;
 static pid_t residents_process;
@@ -124,29 +124,32 @@ static void dismiss_keeper(hl_lease *lease)
     pthread_join(lease->keeper, NULL);
 }
 
-/* No keeper may be inside the driver while that shuts down. A forked child has no keepers. A signal handler that exits
- * may have interrupted the holder of a lock, so none is awaited for long. */
+/* No thread may be inside the driver while that shuts down, or outlive the library's code. A forked child has none. A
+ * signal handler that exits may have interrupted the holder of a lock, so none is awaited for long. */
 static void dismiss_all(void)
 {
     const struct timespec soon = {time(NULL) + EXIT_PATIENCE_S};
     if (getpid() != residents_process || pthread_mutex_timedlock(&residents_lock, &soon))
         return;
-    for (; residents; residents = residents->next)
-        if (!pthread_mutex_timedlock(&residents->lock, &soon))
+    for (; residents; residents = residents->next) {
+        if (residents->has_keeper && !pthread_mutex_timedlock(&residents->lock, &soon))
             dismiss_keeper(residents);
+        hl_lookout_dismiss(&residents->lookout, &soon);
+    }
     pthread_mutex_unlock(&residents_lock);
 }
 
 hl_status hl_lease_open(hl_lease *lease, bool resident)
 {
-    if (!resident)
+    if (!resident && !lease->lookout.process)
         return HL_OK;
-    lease->launch->lease_ns = LEASE_NS;
-
-    const int error = hl_thread_start(&lease->keeper, keep, lease);
-    if (error)
-        return hl_fail(HL_ERROR_SYSTEM, "cannot start the resident kernel's keeper thread: %s", strerror(error));
-    lease->has_keeper = true;
+    if (resident) {
+        lease->launch->lease_ns = LEASE_NS;
+        const int error = hl_thread_start(&lease->keeper, keep, lease);
+        if (error)
+            return hl_fail(HL_ERROR_SYSTEM, "cannot start the resident kernel's keeper thread: %s", strerror(error));
+        lease->has_keeper = true;
+    }
 
     pthread_mutex_lock(&residents_lock);
     if (!residents_process)
@@ -168,11 +171,11 @@ void hl_lease_close(hl_lease *lease)
     if (listed)
         *link = lease->next;
     pthread_mutex_unlock(&residents_lock);
-    if (listed && getpid() == residents_process) {
+    if (listed && lease->has_keeper && getpid() == residents_process) {
         pthread_mutex_lock(&lease->lock);
         dismiss_keeper(lease);
     }
-    hl_lookout_close(&lease->lookout);
+    hl_lookout_dismiss(&lease->lookout, NULL);
     if (lease->stream)
         hl_cuda.cuStreamSynchronize(lease->stream);
     if (lease->replay)
@@ -240,7 +243,7 @@ static bool fits_beside_others(const hl_lease *lease)
 {
     unsigned blocks = lease->blocks;
     for (const hl_lease *other = residents; other; other = other->next)
-        blocks += other != lease && (other->renewing || phase(other) % 2) ? other->blocks : 0;
+        blocks += other != lease && other->has_keeper && (other->renewing || phase(other) % 2) ? other->blocks : 0;
     return blocks <= (unsigned)hl_cuda.multiprocessors;
 }
 

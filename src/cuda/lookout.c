@@ -41,14 +41,14 @@ hl_status hl_lookout_open(hl_lookout *lookout, cu_stream stream)
     return HL_OK;
 }
 
-void hl_lookout_close(hl_lookout *lookout)
+void hl_lookout_dismiss(hl_lookout *lookout, const struct timespec *until)
 {
     if (lookout->process != getpid())
         return;
     lookout->closing = true;
     sem_post(&lookout->wanted);
-    pthread_join(lookout->thread, NULL);
-    sem_destroy(&lookout->wanted);
+    if ((until ? pthread_timedjoin_np(lookout->thread, NULL, until) : pthread_join(lookout->thread, NULL)) == 0)
+        lookout->process = 0;
 }
 
 cu_result hl_lookout_ask(hl_lookout *lookout)

@@ -13,15 +13,15 @@
 typedef struct hl_lookout {
     cu_stream stream;
     pthread_t thread;
-    pid_t process; /* that has the thread, or 0 */
+    _Atomic pid_t process; /* that has the thread, or 0 */
     sem_t wanted;
     atomic_bool asking, closing;
     _Atomic cu_result failure;
 } hl_lookout;
 
-/* `lookout` starts as zeros, and may be closed as such. */
+/* `lookout` starts as zeros, and may be dismissed as such. That waits for the thread, up to a time of day if given. */
 hl_status hl_lookout_open(hl_lookout *lookout, cu_stream stream);
-void hl_lookout_close(hl_lookout *lookout);
+void hl_lookout_dismiss(hl_lookout *lookout, const struct timespec *until);
 
 /* Has the question asked, and returns any failure that an earlier one found. */
 cu_result hl_lookout_ask(hl_lookout *lookout);
