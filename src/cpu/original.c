@@ -170,13 +170,40 @@ static bool teams_wait(const hl_blob *image)
            memmem(image->data, image->bytes, "__kmpc_fork", strlen("__kmpc_fork"));
 }
 
-/* OpenMP's idle threads outlive the call, and would crash if their library were unloaded with ours. */
-static void keep_openmp_loaded(const hl_library *library)
+/* The one process in which OpenMP's runtime can have a team; 0 until that is known. */
+static atomic_int openmp_generation;
+
+static bool has_lost_openmp(void)
 {
-    Dl_info about;
+    return hl_generation > 1 && hl_generation != openmp_generation;
+}
+
+typedef struct load_order {
+    const void *earlier, *later; /* base addresses */
+    bool saw_earlier;
+} load_order;
+
+/* Objects are listed as they were loaded. */
+static int follows_order(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    load_order *order = context;
+    order->saw_earlier |= object->dlpi_addr == (uintptr_t)order->earlier;
+    return order->saw_earlier && object->dlpi_addr == (uintptr_t)order->later;
+}
+
+static void adopt_openmp(const hl_library *library)
+{
+    Dl_info own, about;
     const void *function = dlsym(library->handle, "omp_get_level");
-    void *runtime =
-        function && dladdr(function, &about) ? dlopen(about.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
+    if (!function || !dladdr(function, &about) || !dladdr(library->entry, &own) || about.dli_fbase == own.dli_fbase)
+        return;
+    /* A runtime that was there already may have started its threads before any fork. */
+    const bool is_new = dl_iterate_phdr(follows_order, &(load_order){own.dli_fbase, about.dli_fbase});
+    atomic_compare_exchange_strong(&openmp_generation, &(int){0}, is_new ? hl_generation : 1);
+
+    /* Its idle threads outlive the call, and would crash if it were unloaded with our code. */
+    void *runtime = dlopen(about.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
     if (runtime)
         dlclose(runtime);
 }
@@ -192,7 +219,7 @@ static hl_status load_library(const hl_blob *image, hl_library *library)
     hl_forks_hold();
     const hl_status status = hl_library_load(image, "hl_guarded_connect", library);
     if (status == HL_OK)
-        keep_openmp_loaded(library);
+        adopt_openmp(library);
     hl_forks_release();
     if (knows_cores && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
         sched_setaffinity(0, sizeof before, &before);
@@ -277,7 +304,7 @@ static hl_status call(void *instance, const hl_value *values)
     self->called = true;
     self->call.values = values;
     self->call.stopped = 0;
-    self->call.is_forked = hl_generation > 1;
+    self->call.is_forked = has_lost_openmp();
     if (self->team.fork && !self->call.is_forked)
         hl_baseline_team_ready(&self->team);
     if (self->deadline_ns)
@@ -292,7 +319,7 @@ static hl_status call(void *instance, const hl_value *values)
 
 static void rest(void *instance)
 {
-    if (hl_generation == 1)
+    if (!has_lost_openmp())
         hl_baseline_team_rest(&((original_instance *)instance)->team);
 }
 
