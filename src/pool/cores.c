@@ -1,5 +1,6 @@
 #include "pool/cores.h"
 
+#include "base/fork.h"
 #include "pool/quota.h"
 
 #include <hwloc.h>
@@ -47,6 +48,9 @@ static bool load_cores_only(hwloc_topology_t topology)
 
 static void discover(void)
 {
+    /* hwloc takes a lock, and may load plug-ins. A child that is forked just after this runs it again. */
+    hl_forks_hold();
+    found = (hl_cores){0};
     hwloc_topology_t topology;
     hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
     if (allowed && hwloc_topology_init(&topology) == 0) {
@@ -64,6 +68,7 @@ static void discover(void)
         found.processors = MAX((int)quota, 1);
         found.cores = MIN(found.cores, found.processors);
     }
+    hl_forks_release();
 }
 
 const hl_cores *hl_cores_get(void)

@@ -24,10 +24,11 @@ set_tests_properties(faults_loss PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gp
 add_fake_gpu_test(faults_loss)
 
 hotloop_test(faults_process process.c ../api/child.c ../api/support.c)
+target_link_options(faults_process PRIVATE LINKER:--wrap=hwloc_topology_load)
 target_compile_definitions(faults_process PRIVATE LIBRARY="$<TARGET_FILE:hotloop_shared>")
 if(HOTLOOP_SANITIZE)
     target_compile_definitions(faults_process PRIVATE IS_SANITIZED)
 endif()
 add_dependencies(faults_process hotloop_shared)
 set_property(TEST faults_process APPEND PROPERTY ENVIRONMENT HOTLOOP_TEST_ROUTES=threads)
-add_fake_gpu_test(faults_process ENVIRONMENT HOTLOOP_TEST_ROUTES=resident)
+add_fake_gpu_test(faults_process ENVIRONMENT HOTLOOP_TEST_ROUTES=resident,pipeline)

@@ -106,6 +106,26 @@ static void a_child_does_not_wait_for_its_parents_openmp_threads(void)
     fork_after_use(original);
 }
 
+static int count_team(const void *expected)
+{
+    hl_kernel *kernel = open_with("#include <omp.h>\n"
+                                  "int f(int n) { if (n) return f(n - 1);\n#pragma omp parallel num_threads(2)\n"
+                                  "if (omp_get_thread_num() == 0) n = omp_get_num_threads();\nreturn n; }",
+                                  (hl_options){0});
+    int team = 0;
+    assert_ok(hl_kernel_call(kernel, ARGS(hl_int(0)), &team));
+    assert_int_equal(team, *(const int *)expected);
+    hl_kernel_close(kernel);
+    return 0;
+}
+
+static void a_child_has_openmp_threads_unless_its_parent_had_the_runtime(void)
+{
+    assert_int_equal(run_child(count_team, &(int){2}), 0);
+    count_team(&(int){2});
+    assert_int_equal(run_child(count_team, &(int){1}), 0);
+}
+
 static int run_endless(const void *kernel)
 {
     assert_fails(hl_kernel_call((hl_kernel *)kernel, ARGS(hl_int(1)), NULL), HL_ERROR_DEADLINE, "deadline");
@@ -119,6 +139,43 @@ static void a_child_keeps_deadlines(void)
     run_endless(kernel);
     assert_int_equal(run_child(run_endless, kernel), 0);
     hl_kernel_close(kernel);
+}
+
+/* The linker sends the library's call here. */
+static atomic_bool dawdles, is_discovering;
+int __real_hwloc_topology_load(void *topology);
+int __wrap_hwloc_topology_load(void *topology)
+{
+    is_discovering = true;
+    if (dawdles)
+        usleep(100000);
+    const int result = __real_hwloc_topology_load(topology);
+    is_discovering = dawdles = false;
+    return result;
+}
+
+static void *describe_host(void *unused)
+{
+    hl_host_describe();
+    return unused;
+}
+
+static int find_discovery_over(const void *unused)
+{
+    (void)unused;
+    _exit(is_discovering || hl_host_describe().cores < 1);
+}
+
+/* hwloc has a lock, which a child would inherit. */
+static void a_fork_waits_while_the_cores_are_counted(void)
+{
+    pthread_t thread;
+    dawdles = true;
+    assert_int_equal(pthread_create(&thread, NULL, describe_host, NULL), 0);
+    while (dawdles && !is_discovering)
+        sched_yield();
+    assert_int_equal(run_child(find_discovery_over, NULL), 0);
+    pthread_join(thread, NULL);
 }
 
 static atomic_bool done;
@@ -219,7 +276,8 @@ static int be_interrupted(const void *unused)
 {
     (void)unused;
     signal(SIGINT, SIG_DFL);
-    hl_kernel *kernel = open_text("void f(int n, int y[4]) { for (unsigned i = 0; i != n; i += 2) y[i & 3] += i; }");
+    hl_kernel *kernel = open_text("void f(int n, int y[4]) {" PARALLEL_FOR
+                                  "for (int k = 0; k < 4; k++) for (unsigned i = 0; i != n; i += 2) y[k] += i; }");
     int y[4] = {0};
     assert_ok(hl_kernel_call(kernel, ARGS(hl_int(0), INTS(y)), NULL));
     keep_pressing_ctrl_c(20000000);
@@ -380,11 +438,13 @@ int main(int argc, char **argv)
         TRIAL(unloading_with_a_handle_open_leaves_no_threads),
         TRIAL(the_callers_settings_are_left_alone),
     };
-    const struct CMUnitTest from_original[] = {
+    const struct CMUnitTest on_the_cpu[] = {
         TRIAL(a_child_does_not_wait_for_its_parents_openmp_threads),
+        TRIAL(a_child_has_openmp_threads_unless_its_parent_had_the_runtime),
         TRIAL(a_child_keeps_deadlines),
+        TRIAL(a_fork_waits_while_the_cores_are_counted),
         TRIAL(the_original_file_leaves_them_alone_too),
     };
     return run_on_routes(anywhere, HL_COUNT(anywhere)) |
-           run_on_some_routes(ROUTE_BIT(HL_ROUTE_THREADS), from_original, HL_COUNT(from_original));
+           run_on_some_routes(ROUTE_BIT(HL_ROUTE_THREADS), on_the_cpu, HL_COUNT(on_the_cpu));
 }
