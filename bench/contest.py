@@ -35,6 +35,7 @@ class Result:
     samples: int
     how: str
     traffic: Traffic | None
+    server_us: float | None = None
 
 
 # Where a method has no result, the reason.
@@ -167,7 +168,8 @@ class Referee:
             best = results[method.name]
             if isinstance(best, str) or p50 < best.p50_us:
                 mean, last = float(samples.mean()), timed[-1]
-                results[method.name] = Result(float(p50), float(p99), mean, len(samples), last.how, last.traffic)
+                results[method.name] = Result(
+ float(p50), float(p99), mean, len(samples), last.how, last.traffic, last.server_us)
         show(title, results)
         return results
 

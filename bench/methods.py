@@ -38,6 +38,7 @@ class Timed:
     samples: np.ndarray
     how: str = ""
     traffic: Traffic | None = None
+    server_us: float | None = None  # the median of a server's own time
 
 
 class Unavailable(Exception):

@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 from methods import Method, Route, Timed, Unavailable
-from servers import Server, StartFailed, connect
+from servers import Server, StartFailed, connect, tune_tcp
 from timing import Caller, CallFailed, Pace, timer
 
 DECLINED = 3
 HTTP_HEAD_BYTES = 4096
+SERVER_TIMES_KEPT = 4096
 
 
 class BenchPeer(c.Structure):
@@ -32,6 +33,9 @@ class BenchPeer(c.Structure):
         ("sends_count", c.c_bool),
         ("buffer", c.c_void_p),
         ("head_bytes", c.c_size_t),
+        ("server_us", c.c_void_p),
+        ("kept", c.c_size_t),
+        ("calls", c.c_size_t),
     )
 
 
@@ -67,32 +71,34 @@ class Served(Route):
         except StartFailed as failure:
             raise (Unavailable if failure.status == DECLINED else CallFailed)(str(failure)) from None
 
-    def time_binary(self, caller: Caller, url: str) -> np.ndarray:
+    def time_binary(self, caller: Caller, url: str) -> Timed:
         hotloop, client, peer = timer(caller.parts), c.c_void_p(), peer_for(caller)
+        server_us = np.zeros(SERVER_TIMES_KEPT)
+        peer.server_us, peer.kept = server_us.ctypes.data, len(server_us)
         try:
             if hotloop.hl_client_open(url.encode(), None, None, c.byref(client)):
                 raise CallFailed
             peer.client, peer.sends_count = client.value, "n" not in self.workload.case.bound
-            return caller.time(hotloop.bench_call_hotloop, c.addressof(peer))
+            samples = caller.time(hotloop.bench_call_hotloop, c.addressof(peer))
+            return Timed(samples, self.route, server_us=float(np.median(server_us[: peer.calls])))
         except CallFailed:
             raise CallFailed(hotloop.hl_last_error().decode()) from None
         finally:
             hotloop.hl_client_close(client)
 
-    def time_tensors(self, caller: Caller, url: str) -> np.ndarray:
+    def time_tensors(self, caller: Caller, url: str) -> Timed:
         """As tritonclient writes the request."""
         x = caller.values["x"]
         tensor = {"name": "x", "shape": x.shape, "datatype": "FP32", "parameters": {"binary_data_size": x.nbytes}}
         preamble = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}, separators=(",", ":"))
         with connect(url) as connection:
-            return time_http(caller, connection, f"/v2/models/{self.workload.case.function}/infer", preamble.encode())
+            path = f"/v2/models/{self.workload.case.function}/infer"
+            return Timed(time_http(caller, connection, path, preamble.encode()), self.route)
 
     def time(self, caller: Caller) -> Timed:
         with self.start(caller) as server:
             timed = self.time_tensors if self.transport == "http" else self.time_binary
-            samples, label = timed(caller, server.urls[self.transport]), f'{{kernel="{self.workload.case.function}"}}'
-            mean = server.metric(f"request_seconds_sum{label}") / server.metric(f"request_seconds_count{label}")
-            return Timed(samples, f"{self.route}; a mean of {mean * 1e6:.2f} us in the server")
+            return timed(caller, server.urls[self.transport])
 
 
 # ---- The rivals' side ----
@@ -112,15 +118,12 @@ class Host(Caller):
 
     def accept(self) -> socket.socket:
         self.pipe.send(None)
-        if self.listener.type == socket.SOCK_DGRAM:
-            return self.listener
-        connection = self.listener.accept()[0]
-        if connection.family == socket.AF_INET:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
+        return self.listener if self.listener.type == socket.SOCK_DGRAM else self.listener.accept()[0]
 
     def serve(self, call: Any, context: int | None) -> None:
         with self.accept() as connection:
+            if connection.type == socket.SOCK_DGRAM:
+                connection.connect(connection.recvfrom(1, socket.MSG_PEEK)[1])
             peer, function = peer_for(self, connection), c.cast(call, c.c_void_p)
             if timer(self.parts).bench_serve_blocking(c.byref(peer), function, c.c_void_p(context), self.addresses):
                 raise CallFailed("the server failed")
@@ -183,6 +186,8 @@ def listening(transport: str) -> Iterator[tuple[socket.socket, str]]:
     kind = socket.SOCK_DGRAM if transport == "udp" else socket.SOCK_STREAM
     with tempfile.TemporaryDirectory() as folder, socket.socket(family, kind) as listener:
         listener.bind(f"{folder}/socket" if transport == "unix" else ("127.0.0.1", 0))
+        if transport in ("tcp", "http"):
+            tune_tcp(listener)
         if transport != "udp":
             listener.listen()
         name = listener.getsockname()

@@ -42,14 +42,20 @@ def port_of(url: str) -> int:
     return int(url.rpartition(":")[2])
 
 
+def tune_tcp(unconnected: socket.socket) -> None:
+    """The options that Hotloop sets on loopback. A listener's connections inherit them."""
+    unconnected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    unconnected.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+
+
 def connect(url: str) -> socket.socket:
     """To an address as `hotloop serve` prints it."""
     scheme, _, rest = url.partition(":")
     family, kind = socket.AF_UNIX if scheme == "unix" else socket.AF_INET, socket.SOCK_STREAM
     connection = socket.socket(family, socket.SOCK_DGRAM if scheme == "udp" else kind)
-    connection.connect(rest if scheme == "unix" else ("127.0.0.1", port_of(url)))
     if scheme in ("tcp", "http"):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        tune_tcp(connection)
+    connection.connect(rest if scheme == "unix" else ("127.0.0.1", port_of(url)))
     return connection
 
 

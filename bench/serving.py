@@ -9,11 +9,12 @@ from pathlib import Path
 from contest import Referee, Results, fastest, ratio, relate
 from latency import Rows
 from load import kill_a_replica, overload
-from methods import Direct, Method, PyTorch, gpu_library
+from methods import Direct, Method, PyTorch, Route, gpu_library
 from remote import AiohttpHost, Behind, EchoHost, Host, Served
 from rows import Figure, Row, run_rows
 from servers import HAPROXY
 from timing import Pace
+from workload import Workload
 
 SOCKETS = ("tcp", "udp", "unix")
 
@@ -22,12 +23,15 @@ def extra_us(results: Results, name: str, base: str) -> float | None:
     return relate(fastest(results, name), fastest(results, base), lambda a, b: a.p50_us - b.p50_us)
 
 
+def echo_of(workload: Workload, kind: str) -> Method:
+    return Behind(f"echo, {kind}", workload, Direct("direct", workload), EchoHost, kind)
+
+
 def small(referee: Referee, examples: Path) -> Row:
     scale = Rows(referee, examples).scale(256)
     methods: list[Method] = [Served("http", scale, "serial", transport="http")]
     for kind in SOCKETS:
-        methods.append(Served(kind, scale, "serial", transport=kind))
-        methods.append(Behind(f"echo, {kind}", scale, Direct("direct", scale), EchoHost, kind))
+        methods += [Served(kind, scale, "serial", transport=kind), echo_of(scale, kind)]
 
     def figures(results: Results) -> list[Figure]:
         return [
@@ -42,13 +46,27 @@ def gain(results: Results, rival: str, ours: str, least: float | None = None) ->
     return Figure(f"{rival} / {ours}", ratio(fastest(results, rival), fastest(results, ours)), least=least)
 
 
+def split(results: Results, kind: str) -> list[Figure]:
+    """No server can beat the sum of a bare echo and the call."""
+    ours, echo, call, rival = (fastest(results, name) for name in (kind, f"echo, {kind}", "call", f"cuBLAS, {kind}"))
+    bound_us = relate(echo, call, lambda a, b: a.p50_us + b.p50_us)
+    inside_us, beyond_echo_us = ours.server_us if ours else None, extra_us(results, kind, f"echo, {kind}")
+    return [
+        gain(results, f"cuBLAS, {kind}", kind, 2),
+        Figure("  the bound: cuBLAS / (echo + call)", rival.p50_us / bound_us if rival and bound_us else None),
+        Figure("  the echo", echo.p50_us if echo else None, "us"),
+        Figure("  the server's own time", inside_us, "us"),
+        Figure("  the rest", beyond_echo_us - inside_us if beyond_echo_us and inside_us else None, "us"),
+    ]
+
+
 def against_cublas(referee: Referee, examples: Path) -> Row:
-    mlp, kinds = Rows(referee, examples).example("mlp"), ("tcp", "unix")
-    methods: list[Method] = []
-    for kind in kinds:
-        methods.append(Served(kind, mlp, "resident", transport=kind))
+    mlp = Rows(referee, examples).example("mlp")
+    methods: list[Method] = [Route("call", mlp, "resident")]
+    for kind in SOCKETS:
+        methods += [Served(kind, mlp, "resident", transport=kind), echo_of(mlp, kind)]
         methods += [Behind(f"cuBLAS, {kind}", mlp, variant, Host, kind) for variant in gpu_library(mlp)]
-    return Row(methods, lambda results: [gain(results, f"cuBLAS, {kind}", kind, 2) for kind in kinds], Pace(2))
+    return Row(methods, lambda results: [figure for kind in SOCKETS for figure in split(results, kind)], Pace(2))
 
 
 def against_pytorch(referee: Referee, examples: Path) -> Row:

@@ -17,6 +17,8 @@ typedef struct bench_peer {
     bool sends_count; /* the function's first parameter is unbound */
     char *buffer;     /* for HTTP: the request's head, then room for the input and for a reply */
     size_t head_bytes;
+    double *server_us; /* the server's own times for the latest `kept` calls */
+    size_t kept, calls;
 } bench_peer;
 
 static bool send_all(int socket, const char *data, size_t bytes)
@@ -51,12 +53,15 @@ static bool receive_all(int socket, char *into, size_t bytes, int flags)
     return true;
 }
 
-HL_API int bench_call_hotloop(const bench_peer *peer, void *const *args)
+HL_API int bench_call_hotloop(bench_peer *peer, void *const *args)
 {
     const size_t count = peer->bytes / sizeof(float);
     const hl_arg all[] = {hl_uint(count), hl_array(HL_F32, args[peer->input], count),
                           hl_array(HL_F32, args[peer->input + 1], count)};
-    return hl_client_call(peer->client, all + !peer->sends_count, 2 + peer->sends_count, NULL, NULL);
+    hl_reply reply;
+    const hl_status status = hl_client_call(peer->client, all + !peer->sends_count, 2 + peer->sends_count, NULL, &reply);
+    peer->server_us[peer->calls++ % peer->kept] = reply.server_us;
+    return status;
 }
 
 /* The bare bytes each way, with no header and no copy. */
@@ -93,7 +98,7 @@ HL_API int bench_call_http(const bench_peer *peer, void *const *args)
     return 0;
 }
 
-/* Blocks on one connection until it ends, and calls the function on each input. */
+/* Blocks on one connected socket until it ends or gives an empty datagram, and calls the function on each input. */
 HL_API int bench_serve_blocking(const bench_peer *peer, int (*call)(void *, void *const *), void *context,
                                 void *const *args)
 {
