@@ -3,6 +3,8 @@
 #define HL_PROTOCOL_ADDRESS_H
 
 #include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,21 @@ typedef struct hl_address {
     };
     socklen_t length;
 } hl_address;
+
+static inline bool hl_address_is_local(const hl_address *address)
+{
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+/* Before connecting or listening. Loopback is never congested, so it takes the congestion control that costs least. */
+static inline void hl_address_tune_tcp(const hl_address *address, int socket)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (hl_address_is_local(address))
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+}
 
 /* Both return NULL, or what is wrong with the text. */
 

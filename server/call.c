@@ -76,7 +76,17 @@ static void lay_out_reply(const service *host, call *request)
 static hl_status call_kernel(call *request, hl_kernel *kernel)
 {
     const model *served = request->model;
-    const hl_status status = hl_kernel_call(kernel, served->args, served->port_count, request->result);
+    hl_status status;
+    if (request->meanwhile && request->reply_bytes <= SMALL_MESSAGE_BYTES &&
+        hl_kernel_route(kernel) == HL_ROUTE_RESIDENT) {
+        status = hl_kernel_submit(kernel, served->args, served->port_count);
+        if (status == HL_OK) {
+            request->meanwhile(request->context);
+            status = hl_kernel_wait(kernel, request->result);
+        }
+    } else {
+        status = hl_kernel_call(kernel, served->args, served->port_count, request->result);
+    }
     request->route = hl_kernel_route(kernel);
     return status;
 }

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <inttypes.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -23,7 +25,7 @@ typedef struct connection {
     int socket;
     struct event *readable, *writable;
     struct evbuffer *unsent;
-    bool is_trusted;
+    bool is_tcp, is_trusted;
 
     /* The frame that is arriving. Once its header is whole, it has a request unless it has been refused. */
     hl_wire_header header;
@@ -119,6 +121,14 @@ static void on_writable(evutil_socket_t socket, short what, void *context)
     flush(context);
 }
 
+/* The reply would otherwise carry the acknowledgement, which the client's TCP deals with before it delivers the data.
+ * An even value sends this one and leaves later ones delayed. */
+static void acknowledge(const void *context)
+{
+    const connection *peer = context;
+    setsockopt(peer->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){2}, sizeof(int));
+}
+
 static void serve(request *queued)
 {
     connection *peer = (connection *)queued->from;
@@ -130,6 +140,8 @@ static void serve(request *queued)
     from.key.name_bytes = 0;
     from.reply_limit = host_of(peer)->limits->max_request;
     from.backlog = evbuffer_get_length(peer->unsent);
+    from.meanwhile = peer->is_tcp && queued->bytes <= SMALL_MESSAGE_BYTES ? acknowledge : NULL;
+    from.context = peer;
     const hl_wire_header *reply =
         frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
 
@@ -318,13 +330,14 @@ static void drop(client *base, bool explain)
 void connection_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length,
                        void *context)
 {
-    (void)listener, (void)address, (void)length;
+    (void)listener, (void)length;
     static const client_kind kind = {.serve = serve, .apologise = apologise, .drop = drop, .poll = poll_connection};
     loop *events = context;
     connection *peer = loop_require(malloc(sizeof *peer));
     *peer =
         (connection){.base = {.kind = &kind, .is_connection = true},
                      .socket = socket,
+                     .is_tcp = address->sa_family != AF_UNIX,
                      .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, peer)),
                      .writable = loop_require(event_new(events->base, socket, EV_WRITE, on_writable, peer)),
                      .unsent = loop_require(evbuffer_new())};

@@ -191,6 +191,8 @@ hl_wire_header *frame_answer(service *host, hl_wire_header *request, sender *fro
                  .patience_us = (double)request->nanoseconds / 1e3,
                  .reply_limit = from->reply_limit,
                  .backlog = from->backlog,
+                 .meanwhile = from->meanwhile,
+                 .context = from->context,
                  .stream = wanted->state == STATELESS ? NULL : stream_find(&host->streams, &from->key)};
     if (request->kind == HL_WIRE_CALL)
         return answer_call(host, request, from, &made);

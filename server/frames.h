@@ -10,6 +10,8 @@ enum { LARGEST_HELLO = 2048 };
 typedef struct sender {
     stream_key key; /* but for its model and number */
     size_t reply_limit, backlog;
+    void (*meanwhile)(const void *context); /* as in a call */
+    const void *context;
 } sender;
 
 typedef struct error_frame {

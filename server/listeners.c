@@ -5,21 +5,13 @@
 #include "text.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BACKLOG = 4096, DATAGRAM_BUFFER_BYTES = 4 << 20, LOOPBACK_NETWORK = 127 };
+enum { BACKLOG = 4096, DATAGRAM_BUFFER_BYTES = 4 << 20 };
 
 static const char *const names[] = {
     [TRANSPORT_HTTP] = "http", [TRANSPORT_TCP] = "tcp", [TRANSPORT_UDP] = "udp", [TRANSPORT_UNIX] = "unix"};
-
-static bool is_private(const hl_address *address)
-{
-    if (address->any.sa_family == AF_INET)
-        return ntohl(address->v4.sin_addr.s_addr) >> 24 == LOOPBACK_NETWORK;
-    return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-}
 
 /* A server that was killed leaves its socket's file behind. */
 static void remove_if_stale(const hl_address *address)
@@ -36,14 +28,14 @@ static void remove_if_stale(const hl_address *address)
 }
 
 /* Accepted connections inherit these. */
-static void set_options(const listener *made)
+static void set_options(const listener *made, const hl_address *address)
 {
     if (made->transport == TRANSPORT_UDP) {
         setsockopt(made->socket, SOL_SOCKET, SO_RCVBUF, &(int){DATAGRAM_BUFFER_BYTES}, sizeof(int));
     } else if (made->transport != TRANSPORT_UNIX) {
         setsockopt(made->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         setsockopt(made->socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-        setsockopt(made->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        hl_address_tune_tcp(address, made->socket);
     }
 }
 
@@ -67,14 +59,14 @@ static bool open_one(const listen_place *where, bool may_be_public, listener *ma
     const char *fault = is_unix ? hl_address_from_path(text, &address) : hl_address_from_host(text, &address);
     if (fault)
         return FAIL(STATUS_USAGE, "%s", fault);
-    if (!may_be_public && !is_private(&address))
+    if (!may_be_public && !hl_address_is_local(&address))
         return FAIL(STATUS_USAGE, "other machines could reach this address; give a token in $HOTLOOP_TOKEN or "
                                   "--token-file, or pass --no-token");
     if (is_unix)
         remove_if_stale(&address);
     made->socket = socket(address.any.sa_family, (is_udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (made->socket >= 0)
-        set_options(made);
+        set_options(made, &address);
     if (made->socket < 0 || bind(made->socket, &address.any, address.length) != 0 ||
         (!is_udp && listen(made->socket, BACKLOG) != 0))
         return FAIL(STATUS_FAILED, "cannot listen: %s", strerror(errno));

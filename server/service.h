@@ -33,6 +33,9 @@ typedef struct call {
 
     /* NULL, or a test of the completed arguments, which may refuse before anything has run. */
     bool (*check_reply)(const struct call *request);
+
+    /* NULL, or something to do while a resident kernel works on a small request. */
+    void (*meanwhile)(const void *context);
     const void *context;
 
     hl_route route;

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/param.h>
@@ -81,6 +80,8 @@ hl_status hl_link_connect(hl_link *link, int64_t deadline_ns)
 {
     const int family = link->address.any.sa_family;
     link->socket = socket(family, (link->is_datagram ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (link->socket >= 0 && family != AF_UNIX && !link->is_datagram)
+        hl_address_tune_tcp(&link->address, link->socket);
     int error = link->socket < 0 || connect(link->socket, &link->address.any, link->address.length) != 0 ? errno : 0;
     if (error == EINPROGRESS) {
         error = ETIMEDOUT;
@@ -89,8 +90,6 @@ hl_status hl_link_connect(hl_link *link, int64_t deadline_ns)
     }
     if (error)
         return broken(link, "connect to", strerror(error));
-    if (family != AF_UNIX && !link->is_datagram)
-        setsockopt(link->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return HL_OK;
 }
 
