@@ -155,6 +155,7 @@ typedef struct hl_options {
     bool no_fma;                     /* round every product before adding it */
     bool reference;                  /* run the file as plain cc compiles it, on one thread, to compare with */
     size_t staging_bytes;            /* the most that large arrays take on their way: 256 MiB, and at least 64 KiB */
+    size_t local_bytes;              /* the most that a call's local arrays may take, over all threads; 0 is any */
     int max_cores;                   /* the most cores that a call may keep busy */
     bool no_resident;                /* `auto` leaves no kernel on the GPU between calls */
     bool p99;                        /* `auto` compares routes by the 99th percentile, and not the median */
@@ -227,6 +228,7 @@ typedef struct hl_param {
     bool steers;            /* an integer array that reaches a subscript, a loop bound or a divisor */
     const hl_field *fields;
     size_t field_count;
+    bool may_be_written; /* by some call: `direction` speaks of those with no NULL or overlapping arrays */
 } hl_param;
 
 typedef struct hl_function {

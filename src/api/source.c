@@ -151,6 +151,7 @@ static void parse(opening *o)
     if (status == HL_ERROR_USAGE)
         require(source, hl_cc_check(source->text.data));
     require(source, status);
+    unit->local_bytes = o->options->local_bytes;
     source->unit = unit;
 }
 
@@ -197,6 +198,16 @@ static const char *analyse(hl_source *source)
     return NULL;
 }
 
+/* Code for NULL or equal addresses may write what the general program does not, unless it is const. */
+static bool may_be_written(const hl_source *source, int slot, hl_direction direction)
+{
+    const hl_unit_param *param = &source->unit->params[slot];
+    for (int other = 0; source->program && other < source->program->slot_count; other++)
+        if (source->program->slots[other].compared && param->about.rank > 0 && !param->is_const)
+            return true;
+    return hl_writes(direction);
+}
+
 static hl_param describe_param(const hl_source *source, int slot)
 {
     const hl_unit_param *param = &source->unit->params[slot];
@@ -212,6 +223,7 @@ static hl_param describe_param(const hl_source *source, int slot)
         about.direction = param->is_const ? HL_IN : HL_INOUT;
         about.steers = hl_type_is_integer(about.type);
     }
+    about.may_be_written = may_be_written(source, slot, about.direction);
     return about;
 }
 

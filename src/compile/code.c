@@ -127,6 +127,15 @@ hl_status hl_code_generate(const hl_program *program, const hl_target *target, h
     return status;
 }
 
+hl_status hl_program_check_arena(const hl_program *program, int64_t bytes)
+{
+    const hl_unit *unit = program->unit;
+    if (!unit->local_bytes || bytes <= 0 || (uint64_t)bytes <= unit->local_bytes)
+        return HL_OK;
+    return hl_fail(HL_ERROR_ARGUMENT, "the local arrays of %s would be over their limit of %zu bytes", unit->name,
+                   unit->local_bytes);
+}
+
 hl_status hl_code_fail(const hl_code *code, uint64_t fault)
 {
     return hl_fail(code->faults[fault - 1].status, "%s", code->faults[fault - 1].text);

@@ -227,6 +227,9 @@ typedef struct hl_code {
 hl_status hl_code_generate(const hl_program *program, const hl_target *target, hl_code **code);
 void hl_code_free(hl_code *code);
 
+/* Refuses an arena that is over the limit. */
+hl_status hl_program_check_arena(const hl_program *program, int64_t bytes);
+
 /* The failure of a call in which hl_fault() recorded this number. */
 hl_status hl_code_fail(const hl_code *code, uint64_t fault);
 

@@ -41,6 +41,7 @@ typedef struct hl_unit {
     ir_function *function; /* NULL if declined; there are then no globals */
     const char *declined;  /* "file:line: reason" */
     bool has_effects;      /* declined, and it may print, or calls code that is not in the file */
+    size_t local_bytes;    /* as in hl_options */
 } hl_unit;
 
 /* `text` is the output of `cc -E -fopenmp`; `function` may be NULL. It fails only when there is no such function, the

@@ -42,6 +42,7 @@ static hl_status fit_arena(cpu_instance *self, const hl_value *values)
         return hl_fail(HL_ERROR_ARGUMENT, "the size of %s's local arrays overflows", self->code->program->unit->name);
     if (bytes <= (int64_t)self->arena_bytes)
         return HL_OK;
+    HL_TRY(hl_program_check_arena(self->code->program, bytes));
     char *larger = hl_memory_alloc((size_t)bytes);
     if (!larger)
         return hl_fail(HL_ERROR_MEMORY, "%s of local arrays", hl_last_error());

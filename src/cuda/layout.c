@@ -103,8 +103,10 @@ hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint6
 
     int64_t arena = 0;
     const int team = layout->target.blocks * layout->target.threads;
-    if ((layout->arena_bytes && !ir_evaluate(layout->arena_bytes, values, team, &arena)) ||
-        arena >= (int64_t)MAX_BYTES || extent->frame >= MAX_BYTES)
+    if (layout->arena_bytes && !ir_evaluate(layout->arena_bytes, values, team, &arena))
+        arena = INT64_MAX;
+    HL_TRY(hl_program_check_arena(layout->program, arena));
+    if (arena >= (int64_t)MAX_BYTES || extent->frame >= MAX_BYTES)
         return hl_fail(HL_ERROR_MEMORY, "the arrays of %s are too large for a GPU", layout->program->unit->name);
     extent->arena = arena > 0 ? (size_t)arena : 0;
     hl_cut cut = {.strides = layout->strides};

@@ -69,6 +69,7 @@ static hl_status fit_arena(instance *self, const hl_value *values)
     if (built->code->arena_bytes &&
         !ir_evaluate(built->code->arena_bytes, values, built->target.blocks * built->target.threads, &bytes))
         return hl_fail(HL_ERROR_ARGUMENT, "the size of %s's local arrays overflows", self->program->unit->name);
+    HL_TRY(hl_program_check_arena(self->program, bytes));
     self->arguments_are_stale |= bytes > (int64_t)self->arena.bytes;
     return hl_opencl_reserve(self->device, "the memory for local arrays", (size_t)MAX(bytes, 0), &self->arena);
 }
