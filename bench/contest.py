@@ -169,7 +169,8 @@ class Referee:
             if isinstance(best, str) or p50 < best.p50_us:
                 mean, last = float(samples.mean()), timed[-1]
                 results[method.name] = Result(
- float(p50), float(p99), mean, len(samples), last.how, last.traffic, last.server_us)
+                    float(p50), float(p99), mean, len(samples), last.how, last.traffic, last.server_us
+                )
         show(title, results)
         return results
 

@@ -18,6 +18,7 @@ from pathlib import Path
 PATIENCE_SECONDS = 60
 PR_SET_PDEATHSIG = 1
 HAPROXY = shutil.which("haproxy", path=os.environ.get("PATH", "") + ":/usr/sbin")
+OLDEST_HAPROXY = (2, 5)
 
 
 class StartFailed(Exception):
@@ -117,6 +118,17 @@ class Server:
     def metric(self, name: str) -> float:
         text = fetch(self.urls["http"], "/metrics")[1].decode()
         return float(re.findall(f"^hotloop_{re.escape(name)} (.*)$", text, re.MULTILINE)[0])
+
+
+def why_no_haproxy() -> str:
+    """Empty if there is one that can read examples/haproxy.cfg."""
+    if not HAPROXY:
+        return "HAProxy is not installed"
+    about = subprocess.run([HAPROXY, "-v"], capture_output=True, text=True, check=False).stdout
+    version = re.search(r"version (\d+)\.(\d+)", about)
+    if version and tuple(map(int, version.groups())) < OLDEST_HAPROXY:
+        return "HAProxy is {}.{}, and the configuration needs {}.{}".format(*version.groups(), *OLDEST_HAPROXY)
+    return ""
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from load import kill_a_replica, overload
 from methods import Direct, Method, PyTorch, Route, gpu_library
 from remote import AiohttpHost, Behind, EchoHost, Host, Served
 from rows import Figure, Row, run_rows
-from servers import HAPROXY
+from servers import why_no_haproxy
 from timing import Pace
 from workload import Workload
 
@@ -95,8 +95,8 @@ def overloaded(referee: Referee, examples: Path) -> list[Figure]:
 
 
 def replicas(referee: Referee, examples: Path) -> list[Figure]:
-    if not HAPROXY:
-        return [Figure("wrong or lost; HAProxy is not installed", None, "requests", most=0)]
+    if reason := why_no_haproxy():
+        return [Figure(f"wrong or lost; {reason}", None, "requests", most=0)]
     outcomes = kill_a_replica(referee.parts.parent / "hotloop", examples, 3000 if referee.options.quick else 30_000)
     return [
         Figure("answered, and right", outcomes["right"], "requests"),

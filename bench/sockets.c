@@ -59,7 +59,8 @@ HL_API int bench_call_hotloop(bench_peer *peer, void *const *args)
     const hl_arg all[] = {hl_uint(count), hl_array(HL_F32, args[peer->input], count),
                           hl_array(HL_F32, args[peer->input + 1], count)};
     hl_reply reply;
-    const hl_status status = hl_client_call(peer->client, all + !peer->sends_count, 2 + peer->sends_count, NULL, &reply);
+    const hl_status status =
+        hl_client_call(peer->client, all + !peer->sends_count, 2 + peer->sends_count, NULL, &reply);
     peer->server_us[peer->calls++ % peer->kept] = reply.server_us;
     return status;
 }

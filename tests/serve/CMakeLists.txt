@@ -13,6 +13,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 foreach(topic binary http limits lifecycle haproxy)
     serve_test(${topic} ${Python3_EXECUTABLE})
 endforeach()
+set_tests_properties(serve_haproxy PROPERTIES SKIP_RETURN_CODE 77)
 
 set(tools_python ${PROJECT_BINARY_DIR}/test-tools/bin/python)
 serve_test(tritonclient ${tools_python})

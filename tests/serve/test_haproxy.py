@@ -1,11 +1,14 @@
 """examples/haproxy.cfg, with three replicas."""
 
 import json
+import sys
 import unittest
 from contextlib import ExitStack, closing
 
 from harness import HOTLOOP, ROOT, TOTAL, Peer, floats, outputs, servers
 from load import kill_a_replica
+
+SKIPPED = 77  # for ctest
 
 
 def add(url, name, starts):
@@ -44,4 +47,7 @@ class Replicas(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    if reason := servers.why_no_haproxy():
+        print(f"skipped: {reason}")
+        sys.exit(SKIPPED)
     unittest.main()
