@@ -43,7 +43,7 @@ static bool compute_draw(draws *set, hl_kernel *checked, hl_kernel *reference, d
         return false;
     set->output_count = 0;
     for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++) {
-        if (arg->bound || !arg->param.rank || !(arg->param.direction & HL_OUT))
+        if (arg->bound || !arg->param.rank || !(job_direction(task, arg) & HL_OUT))
             continue;
         set->output_names[set->output_count] = arg->param.name;
         if (arg->values.data && !array_copy(&arg->values, &made->expected[set->output_count]))

@@ -276,13 +276,21 @@ static bool read_largest(const job *task, const char *word, hl_arg *largest)
                 task->function->name);
 }
 
+bool job_read_largest(const job *task, hl_arg **largest)
+{
+    *largest = *task->options->largest ? kept_allocate(task->arg_count + 1, sizeof **largest) : NULL;
+    for (const char **word = task->options->largest; *word; word++)
+        if (!read_largest(task, *word, *largest))
+            return false;
+    return true;
+}
+
 bool job_prepare(const job *task, hl_kernel *kernel)
 {
     const options *parsed = task->options;
-    hl_arg *largest = *parsed->largest ? kept_allocate(task->arg_count + 1, sizeof *largest) : NULL;
-    for (const char **word = parsed->largest; *word; word++)
-        if (!read_largest(task, *word, largest))
-            return false;
+    hl_arg *largest;
+    if (!job_read_largest(task, &largest))
+        return false;
     const hl_hints hints = {.largest = largest,
                             .rate_hz = parsed->rate_hz,
                             .seconds = parsed->budget,
@@ -306,6 +314,19 @@ bool job_has_state(const job *task)
         if (arg->bound && argument_is_read(arg) && argument_is_written(arg))
             return true;
     return false;
+}
+
+bool job_takes_null(const job *task)
+{
+    for (const argument *arg = task->arguments; arg < task->arguments + task->function->param_count; arg++)
+        if (arg->origin == FROM_NULL || (!arg->bound && arg->param.rank && arg->param.direction == HL_UNUSED))
+            return true;
+    return false;
+}
+
+hl_direction job_direction(const job *task, const argument *arg)
+{
+    return arg->param.may_be_written && job_takes_null(task) ? HL_INOUT : arg->param.direction;
 }
 
 void job_select(job *task, size_t call)

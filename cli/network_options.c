@@ -17,6 +17,7 @@ network_options *network_defaults(void)
 {
     network_options *network = kept_allocate(1, sizeof *network);
     *network = (network_options){.max_request = 64 << 20,
+                                 .max_local = 256 << 20,
                                  .queue = 1024,
                                  .streams = 1024,
                                  .deadline_seconds = 5,

@@ -19,7 +19,7 @@ typedef struct network_options {
     const char *server, *token_file;
     bool no_token, no_interrupt;
     uint64_t connections; /* 0 if not given */
-    uint64_t max_request, queue, streams;
+    uint64_t max_request, max_local, queue, streams;
     double deadline_seconds, stream_idle_seconds, spin_seconds;
 } network_options;
 

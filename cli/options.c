@@ -61,6 +61,7 @@ enum {
     NO_TOKEN,
     NO_INTERRUPT,
     MAX_REQUEST,
+    MAX_LOCAL,
     QUEUE,
     STREAMS,
     STREAM_IDLE,
@@ -116,6 +117,7 @@ static const option_row rows[] = {
     {NO_TOKEN, SERVE, "--no-token", NULL, "serve beyond loopback without a token"},
     {NO_INTERRUPT, SERVE, "--no-interrupt", NULL, "compile no deadline into the kernels; restart after a late call"},
     {MAX_REQUEST, SERVE, "--max-request", "BYTES", "the largest request or reply (default 64 MiB)"},
+    {MAX_LOCAL, SERVE, "--max-local", "BYTES", "the most that a call's local arrays may take (default 256 MiB)"},
     {QUEUE, SERVE, "--queue", "N", "the most requests that may wait (default 1024)"},
     {STREAMS, SERVE, "--streams", "N", "the most streams with state of their own (default 1024)"},
     {STREAM_IDLE, SERVE, "--stream-idle", "S", "forget an HTTP or UDP stream after this long (default 60)"},
@@ -215,6 +217,8 @@ static bool apply_network_value(network_options *network, int key, const char *v
         return network_add_place(network, TRANSPORT_UNIX, value);
     case MAX_REQUEST:
         return literal_count(value, 1 << 10, 1 << 30, &network->max_request);
+    case MAX_LOCAL:
+        return literal_count(value, 1, INT64_MAX, &network->max_local);
     case QUEUE:
         return literal_count(value, 1, INT_MAX, &network->queue);
     case STREAMS:

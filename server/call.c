@@ -122,7 +122,7 @@ static bool perform(service *host, call *request, double start_us)
         return service_check_available(host);
     if (!check_wait(host, request, start_us) || !shapes_complete(request->model) || !measure_reply(request) ||
         (request->check_reply && !request->check_reply(request)) ||
-        !service_check_room(host, request->backlog + request->reply_bytes, request->reply_bytes) ||
+        !service_check_reply_room(host, request->backlog, request->reply_bytes) ||
         !reserve_reply(host, request->reply_bytes))
         return false;
     lay_out_reply(host, request);

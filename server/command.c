@@ -62,8 +62,10 @@ bool command_serve(options *parsed, FILE *out, json_t *json)
 {
     network_options *network = parsed->network;
     size_t kernel_count = 0;
-    for (options *part = parsed; part; part = part->next, kernel_count++)
+    for (options *part = parsed; part; part = part->next, kernel_count++) {
         part->library.deadline_seconds = network->no_interrupt ? 0 : network->deadline_seconds;
+        part->library.local_bytes = network->max_local;
+    }
     boss = (supervisor){.options = parsed, .blank.limits = network};
     if (!network_read_token(network, &boss.blank.token) || !settle_connections(network) ||
         !listeners_open(network, boss.blank.token || network->no_token, &boss.sockets) ||

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdalign.h>
@@ -145,7 +144,7 @@ static void serve(request *queued)
     const hl_wire_header *reply =
         frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
 
-    const bool batches = loop_can_batch(queued) && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
+    const bool batches = peer->base.loop->batched && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
     ssize_t sent = batches || from.backlog ? 0 : send(peer->socket, reply, reply->bytes, 0);
     sent = MAX(sent, 0);
     if (sent < reply->bytes)
@@ -188,11 +187,11 @@ static void refuse_frame(connection *peer)
 static bool check_frame(const connection *peer, double time_us)
 {
     const hl_wire_header *header = &peer->header;
-    const uint64_t limit = header->kind == HL_WIRE_HELLO ? LARGEST_HELLO : host_of(peer)->limits->max_request;
-    if (header->bytes > limit)
-        return REFUSE(HL_WIRE_TOO_LARGE, "the request has %u bytes, and the limit is %" PRIu64 "%s", header->bytes,
-                      limit, header->kind == HL_WIRE_HELLO ? "" : " (--max-request)");
-    return header->kind == HL_WIRE_HELLO || loop_check_queue(&peer->base, time_us);
+    if (!frame_check_size(host_of(peer), header))
+        return false;
+    return header->kind == HL_WIRE_HELLO ||
+           (loop_check_queue(&peer->base, time_us) &&
+            service_check_share(host_of(peer), peer->base.queued_bytes, header->bytes));
 }
 
 static void begin_frame(connection *peer, double time_us)
@@ -256,7 +255,7 @@ static void advance(connection *peer, size_t bytes, double time_us)
     peer->received += bytes;
     if (peer->filling) {
         host_of(peer)->held_bytes += bytes;
-        if (!service_check_room(host_of(peer), peer->received, 0))
+        if (!service_check_room(host_of(peer), peer->received))
             refuse_frame(peer);
     } else if (peer->received == sizeof peer->header) {
         begin_frame(peer, time_us);

@@ -5,16 +5,16 @@
 #include "address.h"
 #include "frames.h"
 
-#include <inttypes.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { READS_IN_A_TURN = 256 };
+enum { READS_IN_A_TURN = 256, REMEMBERED = 4096 };
 
 /* A session holds for the period in which it was issued, and the next. */
 static const double SESSION_PERIOD_US = 600e6;
 static const double SLOW_CALL_US = 50; /* beside which one more read costs little */
+static const double RESEND_US = 1e3;   /* after which a request may have been sent again */
 
 typedef enum standing { REACHABLE, TRUSTED } standing;
 
@@ -22,6 +22,7 @@ typedef struct datagrams {
     client base;
     int socket;
     struct event *readable;
+    const struct datagram *unanswered[REMEMBERED]; /* by session and id; a newer one takes an older one's place */
 } datagrams;
 
 typedef struct datagram {
@@ -51,15 +52,38 @@ static void send_reply(const datagrams *inlet, const hl_address *to, hl_wire_hea
     sendto(inlet->socket, reply, reply->bytes, 0, &to->any, to->length);
 }
 
+static const datagram **place_of(datagrams *inlet, const hl_wire_header *frame)
+{
+    return &inlet->unanswered[(frame->session + frame->id) % REMEMBERED];
+}
+
+/* A client sends again while a slow call runs, and running every copy would make its next call slower still. */
+static bool is_copy(datagrams *inlet, const hl_wire_header *frame)
+{
+    const datagram *earlier = *place_of(inlet, frame);
+    return earlier && earlier->frame->bytes == frame->bytes && memcmp(earlier->frame, frame, frame->bytes) == 0;
+}
+
+static void read_datagrams(datagrams *inlet, int most);
+
 static void serve(request *queued)
 {
     datagram *asked = (datagram *)queued;
+    datagrams *inlet = (datagrams *)queued->from;
     service *host = queued->from->loop->host;
     sender from = {.key = {.scope = SCOPE_ADDRESS, .name_bytes = (uint16_t)asked->source.length},
                    .reply_limit = MIN(HL_WIRE_MAX_DATAGRAM, host->limits->max_request)};
     memcpy(from.key.name, &asked->source, asked->source.length);
-    send_reply((datagrams *)queued->from, &asked->source, frame_answer(host, asked->frame, &from, queued->arrived_us),
-               asked->session);
+    hl_wire_header *reply = frame_answer(host, asked->frame, &from, queued->arrived_us);
+    /* Only before the reply has left is a copy sure not to be asking for a lost one. Reading may reuse an error's
+     * frame. */
+    if (now_us() - queued->arrived_us > RESEND_US) {
+        reply = memcpy(kept_allocate(reply->bytes, 1), reply, reply->bytes);
+        read_datagrams(inlet, READS_IN_A_TURN);
+    }
+    send_reply(inlet, &asked->source, reply, asked->session);
+    if (*place_of(inlet, asked->frame) == asked)
+        *place_of(inlet, asked->frame) = NULL;
 }
 
 static void apologise(const request *queued, hl_wire_status status, const char *text)
@@ -75,9 +99,7 @@ static bool check_length(const service *host, const hl_wire_header *frame, size_
 {
     if (frame->bytes != bytes)
         return REFUSE(HL_WIRE_MALFORMED, "the datagram has %zu bytes, and its header says %u", bytes, frame->bytes);
-    return bytes <= host->limits->max_request ||
-           REFUSE(HL_WIRE_TOO_LARGE, "the request has %zu bytes, and the limit is %" PRIu64 " (--max-request)", bytes,
-                  host->limits->max_request);
+    return frame_check_size(host, frame);
 }
 
 static bool enqueue(datagrams *inlet, const hl_wire_header *frame, const hl_address *source, uint64_t session,
@@ -90,6 +112,7 @@ static bool enqueue(datagrams *inlet, const hl_wire_header *frame, const hl_addr
     asked->source = *source;
     asked->session = session;
     memcpy(asked->frame, frame, frame->bytes);
+    *place_of(inlet, frame) = asked;
     loop_enqueue(&asked->base);
     return true;
 }
@@ -120,6 +143,8 @@ static void take(datagrams *inlet, const hl_wire_header *frame, size_t bytes, co
         return;
     }
     const bool is_valid = frame_check_header(frame) && check_length(host, frame, bytes);
+    if (is_valid && is_copy(inlet, frame))
+        return;
     if (is_valid && is_hello) {
         hl_wire_header *reply = frame_greet(host, frame);
         send_reply(inlet, source, reply, reply->status ? session : session_for(host, source, TRUSTED, period));
@@ -129,14 +154,10 @@ static void take(datagrams *inlet, const hl_wire_header *frame, size_t bytes, co
     }
 }
 
-/* A lone request is served at once. Behind others, the socket is emptied, so that any refusals are prompt. */
-static void poll_datagrams(client *base)
+static void read_datagrams(datagrams *inlet, int most)
 {
     static hl_wire_header shared[(64 << 10) / sizeof(hl_wire_header) + 1];
-    datagrams *inlet = (datagrams *)base;
-    const loop *events = base->loop;
-    const int reads = events->host->queued || events->last_call_us > SLOW_CALL_US ? READS_IN_A_TURN : 1;
-    for (int i = 0; i < reads; i++) {
+    for (int i = 0; i < most; i++) {
         hl_address source;
         source.length = sizeof source.v6;
         const ssize_t got = recvfrom(inlet->socket, shared, sizeof shared, 0, &source.any, &source.length);
@@ -144,6 +165,14 @@ static void poll_datagrams(client *base)
             return;
         take(inlet, shared, (size_t)got, &source);
     }
+}
+
+/* A lone request is served at once. Behind others, the socket is emptied, so that any refusals are prompt. */
+static void poll_datagrams(client *base)
+{
+    const loop *events = base->loop;
+    read_datagrams((datagrams *)base,
+                   events->host->queued || events->last_call_us > SLOW_CALL_US ? READS_IN_A_TURN : 1);
 }
 
 static void on_readable(evutil_socket_t socket, short what, void *context)

@@ -95,7 +95,7 @@ static json_t *describe_model(const model *served)
     for (const port *each = served->ports; each < served->ports + served->port_count; each++) {
         if (each->is_written)
             json_array_append_new(outputs, describe_tensor(each->param, each->extents));
-        if (each->is_written && each->param->direction == HL_OUT)
+        if (each->is_written && each->direction == HL_OUT)
             continue;
         json_t *input = describe_tensor(each->param, each->extents);
         if (port_is_optional(each))

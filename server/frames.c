@@ -2,7 +2,10 @@
 
 #include "metrics.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+enum { LARGEST_HELLO = 2048 };
 
 static hl_wire_header reply_to(const hl_wire_header *request, size_t bytes)
 {
@@ -30,6 +33,14 @@ bool frame_check_header(const hl_wire_header *header)
                   HL_WIRE_ALIGNMENT, sizeof *header, header->bytes);
 }
 
+bool frame_check_size(const service *host, const hl_wire_header *header)
+{
+    const uint64_t limit = header->kind == HL_WIRE_HELLO ? LARGEST_HELLO : host->limits->max_request;
+    return header->bytes <= limit ||
+           REFUSE(HL_WIRE_TOO_LARGE, "the request has %u bytes, and the limit is %" PRIu64 "%s", header->bytes, limit,
+                  header->kind == HL_WIRE_HELLO ? "" : " (--max-request)");
+}
+
 void frame_write_error(const hl_wire_header *request, hl_wire_status status, const char *text, error_frame *reply)
 {
     const size_t length = strnlen(text, sizeof reply->text - 1), padded = hl_wire_padded(length + 1);
@@ -55,11 +66,11 @@ hl_wire_header *frame_refuse(const service *host, const hl_wire_header *request)
 
 /* ---- Hello ---- */
 
-static hl_wire_port describe(const hl_param *param, bool is_result)
+static hl_wire_port describe(const hl_param *param, hl_direction direction, bool is_result)
 {
     hl_wire_port described = {.type = param->type,
                               .rank = (uint8_t)param->rank,
-                              .direction = param->direction,
+                              .direction = direction,
                               .is_result = is_result,
                               .element_size = (uint32_t)param->element_size};
     snprintf(described.name, sizeof described.name, "%s", is_result ? "return" : param->name);
@@ -87,9 +98,15 @@ hl_wire_header *frame_greet(const service *host, const hl_wire_header *hello)
     *reply = reply_to(hello, bytes);
     reply->kernel = (uint16_t)(wanted - host->models);
     reply->count = (uint16_t)count;
+    reply->step = wanted->state != STATELESS;
     hl_wire_port *ports = (hl_wire_port *)(reply + 1);
-    for (size_t i = 0; i < count; i++)
-        ports[i] = i < wanted->port_count ? describe(wanted->ports[i].param, false) : describe(result, true);
+    for (const port *each = wanted->ports; each < wanted->ports + wanted->port_count; each++) {
+        /* What lies past the part of a bare pointer that is written must come back as it was. */
+        const bool has_tail = each->direction == HL_OUT && !each->has_length;
+        *ports++ = describe(each->param, has_tail ? HL_INOUT : each->direction, false);
+    }
+    if (result->type != HL_NONE)
+        *ports = describe(result, HL_OUT, true);
     return reply;
 }
 

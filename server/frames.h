@@ -5,8 +5,6 @@
 #include "problem.h"
 #include "service.h"
 
-enum { LARGEST_HELLO = 2048 };
-
 typedef struct sender {
     stream_key key; /* but for its model and number */
     size_t reply_limit, backlog;
@@ -21,6 +19,7 @@ typedef struct error_frame {
 
 /* Whether this is the start of a request, of a length that can be believed. */
 bool frame_check_header(const hl_wire_header *header);
+bool frame_check_size(const service *host, const hl_wire_header *header);
 
 /* The reply that gives the recorded problem. `request` is NULL for a problem of the whole connection. */
 hl_wire_header *frame_refuse(const service *host, const hl_wire_header *request);

@@ -57,7 +57,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     if (!peer->base.receiving_since)
         peer->base.receiving_since = loop_clock(events, events->traffic_at_us);
     set_received(peer, peer->received + change->n_added);
-    if (!service_check_room(events->host, peer->received, 0))
+    if (!service_check_room(events->host, peer->received))
         event_active(peer->chore, 0, 0);
 }
 
@@ -129,7 +129,7 @@ static void do_chore(evutil_socket_t unused, short what, void *context)
     http_client *peer = context;
     if (!peer->connection)
         adopt(peer);
-    else if (!service_check_room(host_of(peer), peer->received, 0))
+    else if (!service_check_room(host_of(peer), peer->received))
         drop(&peer->base, true);
 }
 

@@ -11,7 +11,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16 };
+enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16, LONGEST_BATCH = 64 };
 
 static const double SLICE_US = 200;       /* of serving, between two looks at the sockets */
 static const double BATCH_US = 10;        /* calls shorter than this share their system calls */
@@ -66,6 +66,7 @@ bool loop_add(loop *events, client *peer)
 {
     service *host = events->host;
     peer->loop = events;
+    STAILQ_INIT(&peer->requests);
     peer->active_at = loop_clock(events, now_us());
     LIST_INSERT_HEAD(&events->clients, peer, link);
     host->connections += peer->is_connection;
@@ -129,8 +130,9 @@ static void sweep(evutil_socket_t unused, short what, void *context)
             sweep_client(peer, loop_clock(events, now), events->was_crowded);
     }
     events->was_crowded = false;
-    if (!host->queued)
-        streams_close_unused_since(&host->streams, now - host->limits->stream_idle_seconds * 1e6);
+    /* A request that is waiting may be for any stream, but one that has waited past the deadline will not run. */
+    const double idle_seconds = host->limits->stream_idle_seconds + (host->queued ? host->limits->deadline_seconds : 0);
+    streams_close_unused_since(&host->streams, now - idle_seconds * 1e6);
     if (host->connections || host->streams.count || events->stop_at)
         keep_sweeping(events);
 }
@@ -154,8 +156,10 @@ void loop_enqueue(request *accepted)
 {
     client *peer = accepted->from;
     loop *events = peer->loop;
-    STAILQ_INSERT_TAIL(&events->queue, accepted, link);
-    peer->queued++;
+    STAILQ_INSERT_TAIL(&peer->requests, accepted, link);
+    if (!peer->queued++)
+        STAILQ_INSERT_TAIL(&events->queue, peer, turn);
+    peer->queued_bytes += accepted->bytes;
     peer->active_at = loop_clock(events, accepted->arrived_us);
     events->host->queued++;
     events->host->held_bytes += accepted->bytes;
@@ -163,19 +167,28 @@ void loop_enqueue(request *accepted)
     events->last_sender = peer;
 }
 
-bool loop_can_batch(const request *current)
+/* A client goes to the back after each request, unless its calls are short enough to batch. */
+static request *take_first(loop *events)
 {
-    const loop *events = current->from->loop;
-    const request *next = STAILQ_FIRST(&events->queue);
-    return next && next->from == current->from && next->bytes == current->bytes && events->last_call_us < BATCH_US;
+    client *peer = STAILQ_FIRST(&events->queue);
+    request *first = STAILQ_FIRST(&peer->requests), *next = STAILQ_NEXT(first, link);
+    STAILQ_REMOVE_HEAD(&peer->requests, link);
+    events->host->queued--;
+    peer->queued--;
+    peer->queued_bytes -= first->bytes;
+    const bool batches = next && next->bytes == first->bytes && events->last_call_us < BATCH_US;
+    events->batched = batches ? (events->batched + 1) % LONGEST_BATCH : 0;
+    if (!events->batched) {
+        STAILQ_REMOVE_HEAD(&events->queue, turn);
+        if (next)
+            STAILQ_INSERT_TAIL(&events->queue, peer, turn);
+    }
+    return first;
 }
 
 static void serve_first(loop *events)
 {
-    request *first = STAILQ_FIRST(&events->queue);
-    STAILQ_REMOVE_HEAD(&events->queue, link);
-    events->host->queued--;
-    first->from->queued--;
+    request *first = take_first(events);
     events->serving = first;
     first->from->kind->serve(first);
     events->serving = NULL;

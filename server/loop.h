@@ -1,4 +1,4 @@
-/* One thread reads requests into a bounded queue, and serves them in order. It polls while traffic flows. */
+/* One thread reads requests into a bounded queue, and serves its clients in turn. It polls while traffic flows. */
 #ifndef SERVER_LOOP_H
 #define SERVER_LOOP_H
 
@@ -32,7 +32,9 @@ struct client {
     LIST_ENTRY(client) link;
     bool is_connection, is_closed;
     struct event *readable; /* where there is `poll`; NULL while it is not to be read */
-    size_t queued, streams;
+    STAILQ_HEAD(, request) requests;
+    STAILQ_ENTRY(client) turn;
+    size_t queued, queued_bytes, streams;
     double receiving_since, sending_since, active_at; /* by loop_clock(); the first two are 0 when it is not */
 };
 
@@ -49,8 +51,9 @@ struct loop {
     struct event_base *base;
     bool is_stand_in; /* it only says that the worker is not ready */
     LIST_HEAD(, client) clients, closed;
-    STAILQ_HEAD(, request) queue;
+    STAILQ_HEAD(, client) queue; /* those with requests, in the order of their turns */
     const request *volatile serving;
+    size_t batched; /* not 0 if the same client is served next, and this reply may as well wait for that one */
 
     client *last_sender, *favourite; /* the favourite has sent the last few requests, and is read directly */
     size_t run_length;
@@ -87,9 +90,6 @@ void loop_remove(client *peer);
 /* Whether one more of the client's requests may wait. */
 bool loop_check_queue(const client *peer, double time_us);
 void loop_enqueue(request *accepted);
-
-/* Whether the reply to this request may as well wait for that to the next. */
-bool loop_can_batch(const request *current);
 
 /* Starts or stops reading a client that has `poll`. */
 void loop_listen_to(client *peer, struct event *readable);

@@ -93,10 +93,12 @@ static void list_ports(model *served)
         const argument *arg = &task->arguments[i];
         if (arg->bound)
             continue;
-        const bool is_written = arg->param.rank && arg->param.direction & HL_OUT;
+        const hl_direction direction = job_direction(task, arg);
+        const bool is_written = arg->param.rank && direction & HL_OUT;
         served->ports[served->port_count++] =
             (port){.param = &arg->param,
                    .position = i,
+                   .direction = direction,
                    .is_number = argument_is_number(arg),
                    .is_written = is_written,
                    .starts_zeroed = is_written && (arg->param.direction == HL_OUT || arg->origin == FROM_ZEROS),
@@ -147,19 +149,33 @@ static bool has_sample(const job *task)
     return true;
 }
 
+static statefulness find_state(const job *task)
+{
+    if (task->function->fallback)
+        return OPAQUE;
+    if (job_has_state(task))
+        return STATEFUL;
+    bool is_hidden = task->function->global_count && job_takes_null(task);
+    for (const argument *arg = task->arguments; arg < task->arguments + task->count; arg++)
+        is_hidden |= arg->bound && arg->origin != FROM_NULL && job_direction(task, arg) == HL_INOUT;
+    return is_hidden ? OPAQUE : STATELESS;
+}
+
 static bool load(const options *parsed, model *served)
 {
     job *task = &served->task;
     if (!job_open(parsed, parsed->library.route, task))
         return false;
     served->name = task->function->name;
-    served->state = task->function->fallback ? OPAQUE : job_has_state(task) ? STATEFUL : STATELESS;
+    served->state = find_state(task);
     list_ports(served);
     find_declared_lengths(served);
     if (!job_bind(task, task->kernel))
         return false;
     find_extents(served);
-    if (*parsed->largest && !has_sample(task))
+    if (!job_read_largest(task, &served->largest))
+        return false;
+    if (served->largest && !has_sample(task))
         return FAIL(STATUS_USAGE, "--largest needs a sample call of %s; give its unbound numbers too", served->name);
     if (has_sample(task)) {
         if (!job_prepare(task, task->kernel))

@@ -7,7 +7,8 @@
 
 typedef struct port {
     const hl_param *param;
-    size_t position; /* among all the parameters */
+    size_t position;        /* among all the parameters */
+    hl_direction direction; /* over all requests */
     bool is_number, is_written;
     bool starts_zeroed, may_be_null; /* what an array that is left out becomes */
     bool follows_from_shapes;        /* of a number */
@@ -19,7 +20,7 @@ typedef struct port {
 typedef enum statefulness {
     STATELESS,
     STATEFUL,
-    OPAQUE /* it runs from the original file, whose globals cannot be seen */
+    OPAQUE /* it may have state that cannot be seen: in the original file, or in the code for a NULL argument */
 } statefulness;
 
 typedef struct model {
@@ -32,7 +33,8 @@ typedef struct model {
 
     port *ports;
     size_t port_count;
-    hl_arg *args; /* for each port, in the request being served */
+    hl_arg *args;    /* for each port, in the request being served */
+    hl_arg *largest; /* likewise, from --largest; NULL without it */
 
     /* For shapes.c: the last arguments as they came and as they were completed, and room for every parameter. */
     hl_arg *last_given, *last_completed, *all;

@@ -58,9 +58,30 @@ bool service_check_available(const service *host)
     return !host->unavailable || REFUSE(HL_WIRE_UNAVAILABLE, "%s", host->unavailable);
 }
 
-bool service_check_room(const service *host, size_t total, size_t more)
+static bool refuse_for_memory(const service *host)
 {
-    const size_t budget = LARGEST_REQUESTS_HELD * host->limits->max_request;
-    return total <= SMALL_MESSAGE_BYTES || host->held_bytes + more <= budget ||
-           REFUSE(HL_WIRE_BUSY, "the server holds its limit of %s in requests and replies", text_bytes(budget));
+    return REFUSE(HL_WIRE_BUSY, "the server holds its limit of %s in requests and replies",
+                  text_bytes(LARGEST_REQUESTS_HELD * host->limits->max_request));
+}
+
+bool service_check_room(const service *host, size_t received)
+{
+    return received <= SMALL_MESSAGE_BYTES || host->held_bytes <= LARGEST_REQUESTS_HELD * host->limits->max_request ||
+           refuse_for_memory(host);
+}
+
+bool service_check_share(const service *host, size_t waiting, size_t bytes)
+{
+    return waiting <= SMALL_MESSAGE_BYTES || waiting + bytes <= host->limits->max_request ||
+           REFUSE(HL_WIRE_BUSY, "this client has %s waiting already", text_bytes(waiting));
+}
+
+/* Requests leave room for one reply, or a full server could answer none of them. */
+bool service_check_reply_room(const service *host, size_t waiting, size_t bytes)
+{
+    if (!service_check_share(host, waiting, bytes))
+        return false;
+    return waiting + bytes <= SMALL_MESSAGE_BYTES ||
+           host->held_bytes + bytes <= (LARGEST_REQUESTS_HELD + 1) * host->limits->max_request ||
+           refuse_for_memory(host);
 }

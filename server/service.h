@@ -6,7 +6,7 @@
 #include "streams.h"
 #include "text.h"
 
-/* Messages up to this size are never refused for want of memory: the limits on connections and the queue bound them. */
+/* Messages up to this size are never refused for the memory that others hold: the limits on connections and the queue bound them. */
 enum { SMALL_MESSAGE_BYTES = 64 << 10 };
 
 typedef struct service {
@@ -52,8 +52,12 @@ bool service_find(const service *host, const char *name, model **found);
 bool service_check_token(const service *host, const char *token);
 bool service_check_available(const service *host);
 
-/* For `more` bytes beyond those held, of a client that would then have `total`. */
-bool service_check_room(const service *host, size_t total, size_t more);
+/* For a request of which `received` bytes have come, and are counted as held. */
+bool service_check_room(const service *host, size_t received);
+
+/* For a request or a reply of `bytes`, from or to a client that has `waiting` bytes of them already. */
+bool service_check_share(const service *host, size_t waiting, size_t bytes);
+bool service_check_reply_room(const service *host, size_t waiting, size_t bytes);
 
 /* call.c. On success `reply` holds the output tensors after room for a header, and `args` point at their data. */
 bool service_call(service *host, call *request);

@@ -137,6 +137,26 @@ static bool check_lengths(const model *served)
     return true;
 }
 
+static double value_of(const hl_arg *number)
+{
+    return number->type == HL_F64   ? number->number.f64
+           : number->type == HL_U64 ? (double)number->number.u64
+                                    : (double)number->number.i64;
+}
+
+/* A larger call could have everyone wait for a compiler. */
+static bool check_largest(const model *served)
+{
+    for (size_t i = 0; served->largest && i < served->port_count; i++) {
+        const hl_param *param = served->ports[i].param;
+        const hl_arg *given = &served->args[i], *most = &served->largest[i];
+        if (most->type != HL_NONE && !type_is_floating(param->type) && value_of(given) > value_of(most))
+            return REFUSE(HL_WIRE_TOO_LARGE, "'%s' is %.0f, and the limit is %.0f (--largest)", param->name,
+                          value_of(given), value_of(most));
+    }
+    return true;
+}
+
 /* ---- Remembering the last request ---- */
 
 static bool is_like(const port *input, const hl_arg *a, const hl_arg *b)
@@ -169,7 +189,8 @@ bool shapes_complete(model *served)
     }
     const size_t bytes = served->port_count * sizeof *served->args;
     memcpy(served->last_given, served->args, bytes);
-    served->has_last = infer(served, true) && fill_in(served) && infer(served, false) && check_lengths(served);
+    served->has_last = infer(served, true) && fill_in(served) && infer(served, false) && check_lengths(served) &&
+                       check_largest(served);
     memcpy(served->last_completed, served->args, bytes);
     return served->has_last;
 }

@@ -23,6 +23,7 @@ struct hl_client {
     /* From the reply to the hello. */
     uint64_t session;
     uint16_t kernel;
+    bool has_state;
     hl_wire_port *ports;
     size_t param_count, output_count;
     hl_arg *outputs;
@@ -79,6 +80,14 @@ static hl_status begin(hl_client *client, hl_wire_kind kind, size_t body_bytes, 
     return HL_OK;
 }
 
+/* That one copy of a request was refused does not show that no other has advanced the state, or is about to. */
+static bool settles(const hl_client *client, const hl_wire_header *reply, bool has_copies)
+{
+    const bool may_pass =
+        reply->status == HL_WIRE_BUSY || reply->status == HL_WIRE_UNAVAILABLE || reply->status == HL_WIRE_EXPIRED;
+    return !reply->id || (reply->id == client->last_id && !(has_copies && client->has_state && may_pass));
+}
+
 /* Sends the frame that was begun, again and again if it is a datagram, until its reply comes. */
 static hl_status exchange(hl_client *client, hl_wire_header **reply)
 {
@@ -89,7 +98,7 @@ static hl_status exchange(hl_client *client, hl_wire_header **reply)
         until = link->is_datagram ? MIN(hl_now_ns() + patience, deadline_ns) : deadline_ns;
         do
             HL_TRY(hl_link_receive(link, until, reply));
-        while (*reply && (*reply)->id && (*reply)->id != client->last_id);
+        while (*reply && !settles(client, *reply, patience > FIRST_RESEND_NS));
         if (*reply)
             return HL_OK;
     }
@@ -122,6 +131,7 @@ static hl_status take_description(hl_client *client, const hl_wire_header *reply
         client->output_count += is_output(port);
     }
     client->kernel = reply->kernel;
+    client->has_state = reply->step;
     return HL_OK;
 }
 

@@ -35,8 +35,8 @@ static int start_server(void **state)
         dup2(ends[1], STDOUT_FILENO);
         setenv("HOTLOOP_TOKEN", with_token.token, 1);
         execl(HOTLOOP, HOTLOOP, "serve", SOURCE_DIR "/examples/scale.c", "--route", "serial", KERNEL("tally"),
-              KERNEL("misbehave"), "--tcp", "0", "--udp", "0", "--unix", path, "--spin", "0.001", "--deadline", "60",
-              "--max-request", "1e9", NULL);
+              KERNEL("misbehave"), KERNEL("fill"), "--tcp", "0", "--udp", "0", "--unix", path, "--spin", "0.001",
+              "--deadline", "60", "--max-request", "1e9", NULL);
         _exit(1);
     }
     close(ends[1]);
@@ -104,6 +104,16 @@ static void calls_fill_the_callers_arrays(void **state)
     }
 }
 
+static void what_a_call_does_not_write_stays(void **state)
+{
+    (void)state;
+    hl_client *client = connect_to(addresses[TCP], "fill");
+    float y[] = {7, 8, 9};
+    assert_int_equal(hl_client_call(client, (hl_arg[]){hl_int(2), hl_array(HL_F32, y, 3)}, 2, NULL, NULL), HL_OK);
+    assert_memory_equal(y, ((float[]){1, 1, 9}), sizeof y);
+    hl_client_close(client);
+}
+
 static void opening_names_what_is_wrong(void **state)
 {
     (void)state;
@@ -159,14 +169,15 @@ static void a_stream_skips_no_request(void **state)
 }
 
 /* Passes datagrams between a client and the server, and loses every other reply. It spoils the session of step 3, as if
- * it had expired, until the next hello. An empty datagram ends it. */
+ * it had expired, until the next hello. Step 2 runs, but its reply is lost and a copy is refused. An empty datagram
+ * ends it. */
 static void *relay(void *context)
 {
     const int *sockets = context;
     static hl_wire_header data[100];
     bool has_spoilt = false, is_renewed = false;
     hl_address client = {.length = sizeof client.v4};
-    for (int replies = 0;;) {
+    for (int replies = 0, to_step_2 = 0;;) {
         struct pollfd both[] = {{sockets[0], POLLIN, 0}, {sockets[1], POLLIN, 0}};
         poll(both, 2, -1);
         const ssize_t got = both[0].revents ? recvfrom(sockets[0], data, sizeof data, 0, &client.any, &client.length)
@@ -178,9 +189,12 @@ static void *relay(void *context)
             data->session++;
             has_spoilt = true;
         }
+        const bool is_refused = data->kind == HL_WIRE_REPLY && data->step == 2 && ++to_step_2 <= 2;
+        if (is_refused)
+            data->status = HL_WIRE_BUSY;
         if (both[0].revents)
             send(sockets[1], data, (size_t)got, 0);
-        else if (replies++ % 2)
+        else if (is_refused ? to_step_2 == 2 : replies++ % 2)
             sendto(sockets[0], data, (size_t)got, 0, &client.any, client.length);
     }
 }
@@ -234,6 +248,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_fill_the_callers_arrays),
+        cmocka_unit_test(what_a_call_does_not_write_stays),
         cmocka_unit_test(opening_names_what_is_wrong),
         cmocka_unit_test(all_may_be_sent_before_any_is_received),
         cmocka_unit_test(a_stream_skips_no_request),

@@ -57,16 +57,20 @@ def frame(kind, body=b"", *, id=1, session=0, kernel=0, count=0, stream=0, step=
     return HEADER.pack(b"HL", version, kind, size, id, session, kernel, count, 0, 0, stream, step, nanoseconds) + body
 
 
-def outputs(reply):
+def tensors(reply):
+    """The type, shape and bytes of each."""
     assert reply.status == "ok", (reply.status, reply.body)
-    body, values = reply.body, []
+    body = reply.body
     for _ in range(reply.count):
         kind, rank, size = struct.unpack_from("<BBxxI", body)
         start = len(padded(bytes(8 + 4 * rank)))
         shape = struct.unpack_from(f"<{rank}I", body, 8)
-        values.append(np.frombuffer(body[start : start + size], DTYPES[kind]).reshape(shape).tolist())
+        yield kind, shape, body[start : start + size]
         body = body[start + size + -size % 16 :]
-    return values
+
+
+def outputs(reply):
+    return [np.frombuffer(data, DTYPES[kind]).reshape(shape).tolist() for kind, shape, data in tensors(reply)]
 
 
 class Peer:
@@ -165,16 +169,26 @@ class ServerTest(unittest.TestCase):
 
     def assert_refused(self, reply, status, cause):
         """For a frame, or an HTTP status and body."""
-        got, text = (reply.status, reply.body.decode()) if isinstance(reply, Reply) else (reply[0], reply[1]["error"])
+        got, text = (
+            (reply.status, reply.body.decode(errors="replace"))
+            if isinstance(reply, Reply)
+            else (reply[0], reply[1]["error"])
+        )
         self.assertEqual(got, status, text)
         self.assertIn(cause, text)
+
+    def gate(self, peer, **fields):
+        """A FIFO, and a request that runs until it has been opened and closed."""
+        fifo = self.folder() / "fifo"
+        os.mkfifo(fifo)
+        return fifo, peer.request(None, np.frombuffer(bytes(fifo) + b"\0", np.uint8), **fields)
 
     @contextmanager
     def held_up(self):
         """The server, which has the kernel `gate`, is inside a call for as long as this lasts."""
-        fifo, peer = self.folder() / "fifo", self.peer("gate")
-        os.mkfifo(fifo)
-        peer.send(peer.request(None, np.frombuffer(bytes(fifo) + b"\0", np.uint8)))
+        peer = self.peer("gate")
+        fifo, request = self.gate(peer)
+        peer.send(request)
         with fifo.open("w"):
             yield
         self.assertEqual(outputs(peer.receive()), [0])

@@ -20,6 +20,9 @@ class Binary(ServerTest):
         *kernel("iota", "n=1"),
         *kernel("evens", "n=1", "x=random:2", "bias=null", "y=zeros:2"),
         *kernel("count_calls"),
+        *kernel("count_nulls", "x=null"),
+        *kernel("count_nulls_in", "nulls=zeros", "x=null", "--bind", "nulls"),
+        *kernel("twice", "n=1", "y=null"),
     )
 
     def test_every_transport_answers_with_id_route_and_time(self):
@@ -114,11 +117,14 @@ class Binary(ServerTest):
                     reply = peer.call(None, floats(number, stream), stream=stream, step=step, id=step + 1)
                     self.assertEqual(outputs(reply), [(step + 1) * (number + stream)])
 
-    def test_static_variables_are_state(self):
-        for name, args in (("tally", [0]), ("count_calls", [])):
+    def test_state_is_found_wherever_it_hides(self):
+        for name, args in (("tally", [0]), ("count_calls", []), ("count_nulls", [None]), ("count_nulls_in", [None])):
             first, second = self.peer(name), self.peer(name)
             counts = [outputs(peer.call(*args, step=step)) for step in range(2) for peer in (first, second)]
             self.assertEqual(counts, [[1], [1], [2], [2]])
+
+    def test_an_array_that_is_written_only_for_null_comes_back(self):
+        self.assertEqual(outputs(self.peer("twice").call(None, floats(1, 2), None)), [[2, 4], []])
 
     def test_a_stream_takes_its_steps_in_order(self):
         peer = self.peer("tally")

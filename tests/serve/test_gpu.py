@@ -2,16 +2,31 @@
 
 import unittest
 
-from harness import SCALE, ServerTest, floats, kernel, outputs, servers
+from harness import SCALE, ServerTest, floats, kernel, outputs, servers, tensors
 
 RESIDENT, LAUNCH = 3, 4
 GPU = {"CUDA_VISIBLE_DEVICES": "0"}
 
 
 class Gpu(ServerTest):
+    def serve_on(self, route, *words):
+        self.serve(*(word if word != "serial" else route for word in kernel(*words)), "--deadline", 60, **GPU)
+
+    def test_huge_local_arrays_are_refused_and_do_not_cost_the_gpu(self):
+        self.serve_on("auto", "spread", "n=2", "step=0", "--remeasure")
+        peer = self.peer("spread")
+        self.assert_refused(peer.call(2**20, 1, floats(5)), "argument", "local arrays")
+        reply = peer.call(2, 1, floats(5))
+        self.assertEqual((outputs(reply), reply.route), ([6], LAUNCH))
+
+    def test_the_padding_of_structs_shows_nothing_of_other_requests(self):
+        self.serve_on("resident", "label", "n=64", "whole=zeros", "parts=zeros")
+        self.peer("label").call(None, floats(*[1.1] * 64), None, None)
+        reply = self.peer("label").call(None, floats(0), None, None)
+        self.assertEqual([data for _, _, data in tensors(reply)], [bytes([0, 0, 0, 0, 1, 0, 0, 0])] * 3)
+
     def test_streams_keep_their_state_on_the_gpu(self):
-        served = [word if word != "serial" else "resident" for word in kernel("total", "sum=zeros:2", "--bind", "sum")]
-        self.serve(*served, "--deadline", 60, **GPU)
+        self.serve_on("resident", "total", "sum=zeros:2", "--bind", "sum")
         peers = [self.peer("total"), self.peer("total")]
         replies = [
             peer.call(None, floats(number, 1), step=step) for step in range(2) for number, peer in enumerate(peers)

@@ -11,6 +11,11 @@ from harness import CALL, HOTLOOP, SCALE, TOTAL, ServerTest, floats, frame, kern
 HEAD = "POST /v2/models/scale/infer HTTP/1.1\r\nContent-Length: {}\r\n\r\n"
 
 
+def bench_command(served, url, *words):
+    served = [word for word in served if word not in ("--route", "serial")]
+    return [HOTLOOP, "bench", *served, "--server", url, *map(str, words), "--json"]
+
+
 class Limits(ServerTest):
     def assert_serves(self):
         self.assertEqual(outputs(self.peer("scale").call(None, floats(1), None)), [[3]])
@@ -43,13 +48,75 @@ class Limits(ServerTest):
         servers.wait_for(lambda: self.server.metric("held_bytes") < 1000)
 
     def test_memory_of_unfinished_requests(self):
-        self.serve(*SCALE, "--max-request", 1 << 20, "--deadline", 60)
+        self.serve(*SCALE, *kernel("iota", "n=1"), "--max-request", 1 << 20, "--deadline", 60)
         for _ in range(4):
             self.peer().send(frame(CALL, bytes(1_000_000), size=1 << 20))
         servers.wait_for(lambda: self.server.metric("held_bytes") > 4_000_000)
         self.assert_refused(self.peer().call(None, np.zeros(10**5, np.float32), None), "busy", "4 MiB")
         self.assert_refused(self.fetch("/v2/models/scale/infer", bytes(400_000)), 503, "4 MiB")
         self.assert_serves()
+        self.assertEqual(self.peer("iota").call(200_000, None).status, "ok")
+
+    def test_a_client_that_reads_nothing_leaves_memory_for_others(self):
+        self.serve(*SCALE, *kernel("iota", "n=1"), "--max-request", 8 << 20, "--deadline", 60)
+        deaf = self.peer("iota", "unix")
+        deaf.send(deaf.request(1_000_000, None) * 20)
+        servers.wait_for(lambda: self.server.metric('requests_total{kernel="iota",status="busy"}'))
+        self.assertEqual(self.peer("scale").call(None, np.zeros(2_000_000, np.float32), None).status, "ok")
+        self.assertLess(self.server.metric("held_bytes"), 9 << 20)
+
+    def test_local_arrays(self):
+        self.serve(*kernel("spread", "n=2", "step=0"))
+        peer = self.peer("spread")
+        self.assert_refused(peer.call(10_000, 1, floats(5)), "argument", "limit of 268435456 bytes")
+        self.assertEqual(outputs(peer.call(1000, 1, floats(5))), [6])
+
+    def test_largest_sizes(self):
+        self.serve(*SCALE, "--largest", "n=8")
+        peer = self.peer("scale")
+        self.assert_refused(peer.call(None, floats(*range(9)), None), "too_large", "'n' is 9, and the limit is 8")
+        self.assertEqual(peer.call(None, floats(*range(8)), None).status, "ok")
+
+    def test_clients_take_turns(self):
+        self.serve(*SCALE, *kernel("gate"), "--deadline", 60)
+        greedy, modest = self.peer("gate"), self.peer("scale")
+        fifos, requests = zip(*(self.gate(greedy, step=step) for step in range(4)), strict=True)
+        greedy.send(b"".join(requests))
+        with fifos[0].open("w"):
+            modest.send(modest.request(None, floats(1), None))
+            time.sleep(0.01)
+        fifos[1].write_text("")
+        self.assertEqual(outputs(modest.receive()), [[3]])
+        for fifo in fifos[2:]:
+            fifo.write_text("")
+
+    def test_streams_end_although_the_queue_is_never_empty(self):
+        slow = kernel("matvec", "gain=2", "w=random:2000,2000", "--bind", "w")
+        self.serve(*TOTAL, *slow, "--deadline", 1, "--stream-idle", 0.1)
+        command = bench_command(slow, self.server.urls["tcp"], "--connections", 8, "--seconds", 600)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as load:
+            try:
+                servers.wait_for(lambda: self.server.metric("queued_requests"))
+                servers.wait_for(
+                    lambda: self.post("total", {"x": [1, 2]}, sequence_id=1, sequence_start=True)[0] == 200
+                )
+                servers.wait_for(lambda: self.server.metric("streams") == 0)
+            finally:
+                load.kill()
+        self.assert_refused(self.post("total", {"x": [1, 2]}, sequence_id=1), 409, "idle")
+
+    def test_copies_of_an_unanswered_datagram_do_not_run(self):
+        self.serve(*SCALE, *kernel("gate"), "--deadline", 60)
+        running, waiting = self.peer("gate", "udp"), self.peer("scale", "udp")
+        fifo, slow = self.gate(running, id=7)
+        running.send(slow)
+        with fifo.open("w"):
+            for _ in range(3):
+                running.send(slow)
+                waiting.send(waiting.request(None, floats(1), None, id=7))
+            time.sleep(0.01)
+        for peer in (running, waiting):
+            self.assertEqual([peer.receive().id, peer.call(id=8).id], [7, 8])
 
     def test_connections(self):
         self.serve(*SCALE, *TOTAL, "--connections", 2, "--deadline", 1)
@@ -130,8 +197,7 @@ class Bench(ServerTest):
     WORDS = (*WEIGHTED, *TOTAL, "--queue", 4)
 
     def bench(self, served, transport, *words):
-        served = [word for word in served if word not in ("--route", "serial")]
-        command = [HOTLOOP, "bench", *served, "--server", self.server.urls[transport], *map(str, words), "--json"]
+        command = bench_command(served, self.server.urls[transport], *words)
         return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
 
     def test_a_rate_sets_the_count_and_each_is_answered_or_refused(self):

@@ -69,6 +69,52 @@ int collatz(int64_t x)
     return steps;
 }
 
+float spread(int n, int step, const float x[1])
+{
+    float scratch[n][n];
+    #pragma omp parallel for
+    for (int i = 0; i < n; i++)
+        scratch[i][0] = x[0] + i;
+    return scratch[step % n][0];
+}
+
+void fill(int n, float *y)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = 1;
+}
+
+int count_nulls(const int *x)
+{
+    static int nulls;
+    return x ? x[0] : ++nulls;
+}
+
+int count_nulls_in(int nulls[1], const int *x)
+{
+    return x ? x[0] : ++nulls[0];
+}
+
+void twice(int n, float x[n], float y[n])
+{
+    for (int i = 0; i < n; i++)
+        (y ? y : x)[i] = 2 * x[i];
+}
+
+struct sample label(int n, const float x[n], struct sample whole[n], struct sample parts[n])
+{
+    for (int i = 0; i < n; i++) {
+        struct sample made;
+        made.value = parts[i].value = x[i];
+        made.valid = parts[i].valid = true;
+        whole[i] = made;
+    }
+    struct sample last;
+    last.value = x[0];
+    last.valid = true;
+    return last;
+}
+
 /* The rest run from the original file. */
 
 int count_calls(void)
