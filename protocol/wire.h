@@ -55,9 +55,11 @@ typedef struct hl_wire_header {
 } hl_wire_header;
 _Static_assert(sizeof(hl_wire_header) == 48, "the header has no padding");
 
+typedef enum hl_wire_role { HL_WIRE_PARAMETER, HL_WIRE_RESULT, HL_WIRE_NULLABLE } hl_wire_role;
+
 /* An unbound parameter or the returned value, in the reply to a hello. */
 typedef struct hl_wire_port {
-    uint8_t type, rank, direction, is_result;
+    uint8_t type, rank, direction, role;
     uint32_t element_size;
     char name[56];
 } hl_wire_port;

@@ -66,14 +66,14 @@ hl_wire_header *frame_refuse(const service *host, const hl_wire_header *request)
 
 /* ---- Hello ---- */
 
-static hl_wire_port describe(const hl_param *param, hl_direction direction, bool is_result)
+static hl_wire_port describe(const hl_param *param, hl_direction direction, hl_wire_role role)
 {
     hl_wire_port described = {.type = param->type,
                               .rank = (uint8_t)param->rank,
                               .direction = direction,
-                              .is_result = is_result,
+                              .role = role,
                               .element_size = (uint32_t)param->element_size};
-    snprintf(described.name, sizeof described.name, "%s", is_result ? "return" : param->name);
+    snprintf(described.name, sizeof described.name, "%s", role == HL_WIRE_RESULT ? "return" : param->name);
     return described;
 }
 
@@ -103,10 +103,11 @@ hl_wire_header *frame_greet(const service *host, const hl_wire_header *hello)
     for (const port *each = wanted->ports; each < wanted->ports + wanted->port_count; each++) {
         /* What lies past the part of a bare pointer that is written must come back as it was. */
         const bool has_tail = each->direction == HL_OUT && !each->has_length;
-        *ports++ = describe(each->param, has_tail ? HL_INOUT : each->direction, false);
+        *ports++ = describe(each->param, has_tail ? HL_INOUT : each->direction,
+                            each->may_be_null ? HL_WIRE_NULLABLE : HL_WIRE_PARAMETER);
     }
     if (result->type != HL_NONE)
-        *ports = describe(result, HL_OUT, true);
+        *ports = describe(result, HL_OUT, HL_WIRE_RESULT);
     return reply;
 }
 

@@ -41,7 +41,7 @@ static int64_t nanoseconds(double seconds)
 
 static bool is_output(const hl_wire_port *port)
 {
-    return port->is_result || (port->rank && port->direction & HL_OUT);
+    return port->role == HL_WIRE_RESULT || (port->rank && port->direction & HL_OUT);
 }
 
 static hl_status misunderstood(hl_client *client)
@@ -125,9 +125,9 @@ static hl_status take_description(hl_client *client, const hl_wire_header *reply
     memcpy(client->ports, reply + 1, count * sizeof *client->ports);
     for (hl_wire_port *port = client->ports; port < client->ports + count; port++) {
         port->name[sizeof port->name - 1] = 0;
-        if (port->is_result && port != client->ports + count - 1)
+        if (port->role == HL_WIRE_RESULT && port != client->ports + count - 1)
             return misunderstood(client);
-        client->param_count += !port->is_result;
+        client->param_count += port->role != HL_WIRE_RESULT;
         client->output_count += is_output(port);
     }
     client->kernel = reply->kernel;
@@ -230,15 +230,16 @@ static size_t element_size(const hl_wire_port *port, const hl_arg *arg)
     return arg->type == HL_STRUCT ? port->element_size : hl_type_size(arg->type);
 }
 
-static bool is_left_out(const hl_arg *arg)
+/* NULL with no elements is an empty array, unless the server takes NULL for it. */
+static bool is_left_out(const hl_wire_port *port, const hl_arg *arg)
 {
-    return arg->type == HL_NONE || (arg->rank && !arg->data && arg->shape[0]);
+    return arg->type == HL_NONE || (arg->rank && !arg->data && (arg->shape[0] || port->role == HL_WIRE_NULLABLE));
 }
 
 /* Of an array that is only written, the shape alone is sent. */
 static size_t bytes_to_send(const hl_wire_port *port, const hl_arg *arg)
 {
-    if (is_left_out(arg) || (port->rank && port->direction == HL_OUT))
+    if (is_left_out(port, arg) || (port->rank && port->direction == HL_OUT))
         return 0;
     return hl_wire_array_bytes(arg, element_size(port, arg));
 }
@@ -247,7 +248,7 @@ static hl_status check_argument(const hl_wire_port *port, const hl_arg *arg)
 {
     if ((unsigned)arg->type > HL_STRUCT || (unsigned)arg->rank > HL_MAX_RANK)
         return hl_fail(HL_ERROR_ARGUMENT, "'%s' has type %d and rank %d", port->name, (int)arg->type, arg->rank);
-    if (is_left_out(arg))
+    if (is_left_out(port, arg))
         return HL_OK;
     const size_t bytes = hl_wire_array_bytes(arg, element_size(port, arg));
     if (bytes > HL_WIRE_MAX_FRAME)
@@ -266,8 +267,8 @@ static hl_status write_call(hl_client *client, const hl_arg *args, size_t count)
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         HL_TRY(check_argument(&client->ports[i], &args[i]));
-        total +=
-            hl_wire_tensor_size(is_left_out(&args[i]) ? 0 : args[i].rank, bytes_to_send(&client->ports[i], &args[i]));
+        total += hl_wire_tensor_size(is_left_out(&client->ports[i], &args[i]) ? 0 : args[i].rank,
+                                     bytes_to_send(&client->ports[i], &args[i]));
     }
     char *at;
     HL_TRY(begin(client, HL_WIRE_CALL, total, &at));
@@ -278,7 +279,7 @@ static hl_status write_call(hl_client *client, const hl_arg *args, size_t count)
     client->step += !client->step;
     for (size_t i = 0; i < count; i++) {
         static const hl_arg nothing = {.type = HL_NONE};
-        const hl_arg *arg = is_left_out(&args[i]) ? &nothing : &args[i];
+        const hl_arg *arg = is_left_out(&client->ports[i], &args[i]) ? &nothing : &args[i];
         const size_t bytes = bytes_to_send(&client->ports[i], arg);
         memcpy(hl_wire_put_tensor(&at, arg, bytes), arg->data ? arg->data : &arg->number, bytes);
     }
@@ -315,7 +316,7 @@ static hl_status read_outputs(hl_client *client, hl_wire_header *frame)
         hl_arg *output = &client->outputs[i];
         if (!hl_wire_take_tensor(&at, end, output, &client->output_bytes[i]) || output->type != port->type ||
             client->output_bytes[i] != hl_wire_array_bytes(output, port->element_size) ||
-            (port->is_result && output->rank))
+            (port->role == HL_WIRE_RESULT && output->rank))
             return misunderstood(client);
     }
     return HL_OK;

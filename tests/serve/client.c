@@ -35,8 +35,8 @@ static int start_server(void **state)
         dup2(ends[1], STDOUT_FILENO);
         setenv("HOTLOOP_TOKEN", with_token.token, 1);
         execl(HOTLOOP, HOTLOOP, "serve", SOURCE_DIR "/examples/scale.c", "--route", "serial", KERNEL("tally"),
-              KERNEL("misbehave"), KERNEL("fill"), "--tcp", "0", "--udp", "0", "--unix", path, "--spin", "0.001",
-              "--deadline", "60", "--max-request", "1e9", NULL);
+              KERNEL("misbehave"), KERNEL("fill"), KERNEL("count_nulls"), "x=null", "--tcp", "0", "--udp", "0",
+              "--unix", path, "--spin", "0.001", "--deadline", "60", "--max-request", "1e9", NULL);
         _exit(1);
     }
     close(ends[1]);
@@ -111,6 +111,18 @@ static void what_a_call_does_not_write_stays(void **state)
     float y[] = {7, 8, 9};
     assert_int_equal(hl_client_call(client, (hl_arg[]){hl_int(2), hl_array(HL_F32, y, 3)}, 2, NULL, NULL), HL_OK);
     assert_memory_equal(y, ((float[]){1, 1, 9}), sizeof y);
+    hl_client_close(client);
+}
+
+static void null_arrives_as_null_whatever_its_length(void **state)
+{
+    (void)state;
+    hl_client *client = connect_to(addresses[TCP], "count_nulls");
+    for (int length = 0, nulls; length < 2; length++) {
+        const hl_arg x = hl_array(HL_I32, NULL, (size_t)length);
+        assert_int_equal(hl_client_call(client, &x, 1, &nulls, NULL), HL_OK);
+        assert_int_equal(nulls, length + 1);
+    }
     hl_client_close(client);
 }
 
@@ -249,6 +261,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_fill_the_callers_arrays),
         cmocka_unit_test(what_a_call_does_not_write_stays),
+        cmocka_unit_test(null_arrives_as_null_whatever_its_length),
         cmocka_unit_test(opening_names_what_is_wrong),
         cmocka_unit_test(all_may_be_sent_before_any_is_received),
         cmocka_unit_test(a_stream_skips_no_request),

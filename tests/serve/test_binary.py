@@ -33,7 +33,7 @@ class Binary(ServerTest):
 
     def test_hello_describes_the_unbound_parameters(self):
         ports = struct.iter_unpack("<BBBBI56s", self.peer().hello("total").body)
-        described = [(name.rstrip(b"\0"), kind, rank, is_result) for kind, rank, _, is_result, _, name in ports]
+        described = [(name.rstrip(b"\0"), kind, rank, role) for kind, rank, _, role, _, name in ports]
         self.assertEqual(described, [(b"n", 4, 0, 0), (b"x", 10, 1, 0), (b"return", 10, 0, 1)])
         self.assert_refused(self.peer().hello("sacle"), "unknown", "only scale, total")
 
