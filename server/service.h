@@ -6,7 +6,7 @@
 #include "streams.h"
 #include "text.h"
 
-/* Messages up to this size are never refused for the memory that others hold: the limits on connections and the queue bound them. */
+/* Messages up to this size are not refused for what others hold: the limits on connections and the queue bound them. */
 enum { SMALL_MESSAGE_BYTES = 64 << 10 };
 
 typedef struct service {
