@@ -276,11 +276,12 @@ static bool read_largest(const job *task, const char *word, hl_arg *largest)
                 task->function->name);
 }
 
-bool job_read_largest(const job *task, hl_arg **largest)
+bool job_largest(const job *task, const hl_arg **largest)
 {
-    *largest = *task->options->largest ? kept_allocate(task->arg_count + 1, sizeof **largest) : NULL;
+    hl_arg *args = *task->options->largest ? kept_allocate(task->arg_count + 1, sizeof *args) : NULL;
+    *largest = args;
     for (const char **word = task->options->largest; *word; word++)
-        if (!read_largest(task, *word, *largest))
+        if (!read_largest(task, *word, args))
             return false;
     return true;
 }
@@ -288,8 +289,8 @@ bool job_read_largest(const job *task, hl_arg **largest)
 bool job_prepare(const job *task, hl_kernel *kernel)
 {
     const options *parsed = task->options;
-    hl_arg *largest;
-    if (!job_read_largest(task, &largest))
+    const hl_arg *largest;
+    if (!job_largest(task, &largest))
         return false;
     const hl_hints hints = {.largest = largest,
                             .rate_hz = parsed->rate_hz,

@@ -25,15 +25,15 @@ bool job_bind(const job *task, hl_kernel *kernel);
 bool job_prepare(const job *task, hl_kernel *kernel);
 bool job_read_state(hl_kernel *kernel, const argument *arg, array *into);
 
-/* Whether a call may leave something for the next, in a bound array or a global that the compiler can see. */
-bool job_has_state(const job *task);
-
 /* Whether a request to a server may make some array NULL, and what may then be done to an argument. */
 bool job_takes_null(const job *task);
 hl_direction job_direction(const job *task, const argument *arg);
 
-/* --largest, like `args`; NULL without it. */
-bool job_read_largest(const job *task, hl_arg **largest);
+/* Whether a call may leave something for the next, in a bound array or a global that the compiler can see. */
+bool job_has_state(const job *task);
+
+/* What --largest gives, laid out like `args`; or NULL. */
+bool job_largest(const job *task, const hl_arg **largest);
 
 /* Points `args` at that call's slices. */
 void job_select(job *task, size_t call);

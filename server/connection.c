@@ -144,7 +144,7 @@ static void serve(request *queued)
     const hl_wire_header *reply =
         frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
 
-    const bool batches = peer->base.loop->batched && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
+    const bool batches = loop_can_batch(queued) && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
     ssize_t sent = batches || from.backlog ? 0 : send(peer->socket, reply, reply->bytes, 0);
     sent = MAX(sent, 0);
     if (sent < reply->bytes)

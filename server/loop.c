@@ -11,10 +11,11 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16, LONGEST_BATCH = 64 };
+enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16 };
 
 static const double SLICE_US = 200;       /* of serving, between two looks at the sockets */
 static const double BATCH_US = 10;        /* calls shorter than this share their system calls */
+static const double TURN_US = 1e3;        /* of serving one client, before the others go ahead */
 static const double STALL_US = 1e5;       /* a call this long stops loop_clock() */
 static const double YIELD_AFTER_US = 100; /* the client may be waiting for this core */
 static const double LAST_CALL_US = 1e5;   /* after SIGTERM, for requests that were already on their way */
@@ -66,7 +67,6 @@ bool loop_add(loop *events, client *peer)
 {
     service *host = events->host;
     peer->loop = events;
-    STAILQ_INIT(&peer->requests);
     peer->active_at = loop_clock(events, now_us());
     LIST_INSERT_HEAD(&events->clients, peer, link);
     host->connections += peer->is_connection;
@@ -156,9 +156,8 @@ void loop_enqueue(request *accepted)
 {
     client *peer = accepted->from;
     loop *events = peer->loop;
-    STAILQ_INSERT_TAIL(&peer->requests, accepted, link);
-    if (!peer->queued++)
-        STAILQ_INSERT_TAIL(&events->queue, peer, turn);
+    STAILQ_INSERT_TAIL(&events->queue, accepted, link);
+    peer->queued++;
     peer->queued_bytes += accepted->bytes;
     peer->active_at = loop_clock(events, accepted->arrived_us);
     events->host->queued++;
@@ -167,33 +166,49 @@ void loop_enqueue(request *accepted)
     events->last_sender = peer;
 }
 
-/* A client goes to the back after each request, unless its calls are short enough to batch. */
-static request *take_first(loop *events)
+bool loop_can_batch(const request *current)
 {
-    client *peer = STAILQ_FIRST(&events->queue);
-    request *first = STAILQ_FIRST(&peer->requests), *next = STAILQ_NEXT(first, link);
-    STAILQ_REMOVE_HEAD(&peer->requests, link);
-    events->host->queued--;
-    peer->queued--;
-    peer->queued_bytes -= first->bytes;
-    const bool batches = next && next->bytes == first->bytes && events->last_call_us < BATCH_US;
-    events->batched = batches ? (events->batched + 1) % LONGEST_BATCH : 0;
-    if (!events->batched) {
-        STAILQ_REMOVE_HEAD(&events->queue, turn);
-        if (next)
-            STAILQ_INSERT_TAIL(&events->queue, peer, turn);
-    }
-    return first;
+    const loop *events = current->from->loop;
+    const request *next = STAILQ_FIRST(&events->queue);
+    return next && next->from == current->from && next->bytes == current->bytes && events->last_call_us < BATCH_US;
 }
 
 static void serve_first(loop *events)
 {
-    request *first = take_first(events);
+    request *first = STAILQ_FIRST(&events->queue);
+    STAILQ_REMOVE_HEAD(&events->queue, link);
+    events->host->queued--;
+    first->from->queued--;
+    first->from->queued_bytes -= first->bytes;
     events->serving = first;
     first->from->kind->serve(first);
     events->serving = NULL;
     events->host->held_bytes -= first->bytes;
     free(first);
+}
+
+static void send_to_back(loop *events, const client *peer)
+{
+    STAILQ_HEAD(, request) all = STAILQ_HEAD_INITIALIZER(all), own = STAILQ_HEAD_INITIALIZER(own);
+    STAILQ_CONCAT(&all, &events->queue);
+    for (request *each = STAILQ_FIRST(&all), *next; each; each = next) {
+        next = STAILQ_NEXT(each, link);
+        if (each->from == peer)
+            STAILQ_INSERT_TAIL(&own, each, link);
+        else
+            STAILQ_INSERT_TAIL(&events->queue, each, link);
+    }
+    STAILQ_CONCAT(&events->queue, &own);
+}
+
+static void charge_turn(loop *events, const client *peer)
+{
+    events->turn_us += events->last_call_us;
+    const bool is_over = events->turn_us > TURN_US;
+    if (is_over && peer->queued)
+        send_to_back(events, peer);
+    if (is_over || STAILQ_EMPTY(&events->queue) || STAILQ_FIRST(&events->queue)->from != peer)
+        events->turn_us = 0;
 }
 
 static void serve_a_slice(loop *events, const void *mark)
@@ -202,10 +217,12 @@ static void serve_a_slice(loop *events, const void *mark)
     double now = start;
     do {
         const double before = now;
+        const client *peer = STAILQ_FIRST(&events->queue)->from;
         serve_first(events);
         kept_release_since(mark);
         now = now_us();
         events->last_call_us = now - before;
+        charge_turn(events, peer);
         if (events->last_call_us > STALL_US)
             events->stalled_us += events->last_call_us;
     } while (!STAILQ_EMPTY(&events->queue) && now - start < SLICE_US);

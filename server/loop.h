@@ -1,4 +1,5 @@
-/* One thread reads requests into a bounded queue, and serves its clients in turn. It polls while traffic flows. */
+/* One thread reads requests into a bounded queue, and serves them in order, unless one client's take long. It polls
+ * while traffic flows. */
 #ifndef SERVER_LOOP_H
 #define SERVER_LOOP_H
 
@@ -32,8 +33,6 @@ struct client {
     LIST_ENTRY(client) link;
     bool is_connection, is_closed;
     struct event *readable; /* where there is `poll`; NULL while it is not to be read */
-    STAILQ_HEAD(, request) requests;
-    STAILQ_ENTRY(client) turn;
     size_t queued, queued_bytes, streams;
     double receiving_since, sending_since, active_at; /* by loop_clock(); the first two are 0 when it is not */
 };
@@ -51,9 +50,9 @@ struct loop {
     struct event_base *base;
     bool is_stand_in; /* it only says that the worker is not ready */
     LIST_HEAD(, client) clients, closed;
-    STAILQ_HEAD(, client) queue; /* those with requests, in the order of their turns */
+    STAILQ_HEAD(, request) queue;
     const request *volatile serving;
-    size_t batched; /* not 0 if the same client is served next, and this reply may as well wait for that one */
+    double turn_us; /* spent on one client since another was served */
 
     client *last_sender, *favourite; /* the favourite has sent the last few requests, and is read directly */
     size_t run_length;
@@ -90,6 +89,9 @@ void loop_remove(client *peer);
 /* Whether one more of the client's requests may wait. */
 bool loop_check_queue(const client *peer, double time_us);
 void loop_enqueue(request *accepted);
+
+/* Whether the reply to this request may as well wait for that to the next. */
+bool loop_can_batch(const request *current);
 
 /* Starts or stops reading a client that has `poll`. */
 void loop_listen_to(client *peer, struct event *readable);

@@ -173,7 +173,7 @@ static bool load(const options *parsed, model *served)
     if (!job_bind(task, task->kernel))
         return false;
     find_extents(served);
-    if (!job_read_largest(task, &served->largest))
+    if (!job_largest(task, &served->largest))
         return false;
     if (served->largest && !has_sample(task))
         return FAIL(STATUS_USAGE, "--largest needs a sample call of %s; give its unbound numbers too", served->name);

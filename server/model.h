@@ -33,8 +33,8 @@ typedef struct model {
 
     port *ports;
     size_t port_count;
-    hl_arg *args;    /* for each port, in the request being served */
-    hl_arg *largest; /* likewise, from --largest; NULL without it */
+    hl_arg *args;          /* for each port, in the request being served */
+    const hl_arg *largest; /* likewise, from --largest; NULL without it */
 
     /* For shapes.c: the last arguments as they came and as they were completed, and room for every parameter. */
     hl_arg *last_given, *last_completed, *all;

@@ -85,7 +85,8 @@ class Limits(ServerTest):
         with fifos[0].open("w"):
             modest.send(modest.request(None, floats(1), None))
             time.sleep(0.01)
-        fifos[1].write_text("")
+        with fifos[1].open("w"):
+            time.sleep(0.01)
         self.assertEqual(outputs(modest.receive()), [[3]])
         for fifo in fifos[2:]:
             fifo.write_text("")
