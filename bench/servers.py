@@ -18,6 +18,7 @@ from pathlib import Path
 PATIENCE_SECONDS = 60
 PR_SET_PDEATHSIG = 1
 HAPROXY = shutil.which("haproxy", path=os.environ.get("PATH", "") + ":/usr/sbin")
+OLDEST_HAPROXY = (2, 5)
 
 
 class StartFailed(Exception):
@@ -42,14 +43,20 @@ def port_of(url: str) -> int:
     return int(url.rpartition(":")[2])
 
 
+def tune_tcp(unconnected: socket.socket) -> None:
+    """The options that Hotloop sets on loopback. A listener's connections inherit them."""
+    unconnected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    unconnected.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+
+
 def connect(url: str) -> socket.socket:
     """To an address as `hotloop serve` prints it."""
     scheme, _, rest = url.partition(":")
     family, kind = socket.AF_UNIX if scheme == "unix" else socket.AF_INET, socket.SOCK_STREAM
     connection = socket.socket(family, socket.SOCK_DGRAM if scheme == "udp" else kind)
-    connection.connect(rest if scheme == "unix" else ("127.0.0.1", port_of(url)))
     if scheme in ("tcp", "http"):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        tune_tcp(connection)
+    connection.connect(rest if scheme == "unix" else ("127.0.0.1", port_of(url)))
     return connection
 
 
@@ -111,6 +118,17 @@ class Server:
     def metric(self, name: str) -> float:
         text = fetch(self.urls["http"], "/metrics")[1].decode()
         return float(re.findall(f"^hotloop_{re.escape(name)} (.*)$", text, re.MULTILINE)[0])
+
+
+def why_no_haproxy() -> str:
+    """Empty if there is one that can read examples/haproxy.cfg."""
+    if not HAPROXY:
+        return "HAProxy is not installed"
+    about = subprocess.run([HAPROXY, "-v"], capture_output=True, text=True, check=False).stdout
+    version = re.search(r"version (\d+)\.(\d+)", about)
+    if version and tuple(map(int, version.groups())) < OLDEST_HAPROXY:
+        return "HAProxy is {}.{}, and the configuration needs {}.{}".format(*version.groups(), *OLDEST_HAPROXY)
+    return ""
 
 
 @contextmanager

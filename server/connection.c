@@ -5,7 +5,8 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <inttypes.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -23,7 +24,7 @@ typedef struct connection {
     int socket;
     struct event *readable, *writable;
     struct evbuffer *unsent;
-    bool is_trusted;
+    bool is_tcp, is_trusted;
 
     /* The frame that is arriving. Once its header is whole, it has a request unless it has been refused. */
     hl_wire_header header;
@@ -119,6 +120,14 @@ static void on_writable(evutil_socket_t socket, short what, void *context)
     flush(context);
 }
 
+/* The reply would otherwise carry the acknowledgement, which the client's TCP deals with before it delivers the data.
+ * An even value sends this one and leaves later ones delayed. */
+static void acknowledge(const void *context)
+{
+    const connection *peer = context;
+    setsockopt(peer->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){2}, sizeof(int));
+}
+
 static void serve(request *queued)
 {
     connection *peer = (connection *)queued->from;
@@ -130,6 +139,8 @@ static void serve(request *queued)
     from.key.name_bytes = 0;
     from.reply_limit = host_of(peer)->limits->max_request;
     from.backlog = evbuffer_get_length(peer->unsent);
+    from.meanwhile = peer->is_tcp && queued->bytes <= SMALL_MESSAGE_BYTES ? acknowledge : NULL;
+    from.context = peer;
     const hl_wire_header *reply =
         frame_answer(host_of(peer), ((frame_request *)queued)->frame, &from, queued->arrived_us);
 
@@ -176,11 +187,11 @@ static void refuse_frame(connection *peer)
 static bool check_frame(const connection *peer, double time_us)
 {
     const hl_wire_header *header = &peer->header;
-    const uint64_t limit = header->kind == HL_WIRE_HELLO ? LARGEST_HELLO : host_of(peer)->limits->max_request;
-    if (header->bytes > limit)
-        return REFUSE(HL_WIRE_TOO_LARGE, "the request has %u bytes, and the limit is %" PRIu64 "%s", header->bytes,
-                      limit, header->kind == HL_WIRE_HELLO ? "" : " (--max-request)");
-    return header->kind == HL_WIRE_HELLO || loop_check_queue(&peer->base, time_us);
+    if (!frame_check_size(host_of(peer), header))
+        return false;
+    return header->kind == HL_WIRE_HELLO ||
+           (loop_check_queue(&peer->base, time_us) &&
+            service_check_share(host_of(peer), peer->base.queued_bytes, header->bytes));
 }
 
 static void begin_frame(connection *peer, double time_us)
@@ -244,7 +255,7 @@ static void advance(connection *peer, size_t bytes, double time_us)
     peer->received += bytes;
     if (peer->filling) {
         host_of(peer)->held_bytes += bytes;
-        if (!service_check_room(host_of(peer), peer->received, 0))
+        if (!service_check_room(host_of(peer), peer->received))
             refuse_frame(peer);
     } else if (peer->received == sizeof peer->header) {
         begin_frame(peer, time_us);
@@ -318,13 +329,14 @@ static void drop(client *base, bool explain)
 void connection_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length,
                        void *context)
 {
-    (void)listener, (void)address, (void)length;
+    (void)listener, (void)length;
     static const client_kind kind = {.serve = serve, .apologise = apologise, .drop = drop, .poll = poll_connection};
     loop *events = context;
     connection *peer = loop_require(malloc(sizeof *peer));
     *peer =
         (connection){.base = {.kind = &kind, .is_connection = true},
                      .socket = socket,
+                     .is_tcp = address->sa_family != AF_UNIX,
                      .readable = loop_require(event_new(events->base, socket, EV_READ | EV_PERSIST, on_readable, peer)),
                      .writable = loop_require(event_new(events->base, socket, EV_WRITE, on_writable, peer)),
                      .unsent = loop_require(evbuffer_new())};

@@ -2,7 +2,10 @@
 
 #include "metrics.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+enum { LARGEST_HELLO = 2048 };
 
 static hl_wire_header reply_to(const hl_wire_header *request, size_t bytes)
 {
@@ -30,6 +33,14 @@ bool frame_check_header(const hl_wire_header *header)
                   HL_WIRE_ALIGNMENT, sizeof *header, header->bytes);
 }
 
+bool frame_check_size(const service *host, const hl_wire_header *header)
+{
+    const uint64_t limit = header->kind == HL_WIRE_HELLO ? LARGEST_HELLO : host->limits->max_request;
+    return header->bytes <= limit ||
+           REFUSE(HL_WIRE_TOO_LARGE, "the request has %u bytes, and the limit is %" PRIu64 "%s", header->bytes, limit,
+                  header->kind == HL_WIRE_HELLO ? "" : " (--max-request)");
+}
+
 void frame_write_error(const hl_wire_header *request, hl_wire_status status, const char *text, error_frame *reply)
 {
     const size_t length = strnlen(text, sizeof reply->text - 1), padded = hl_wire_padded(length + 1);
@@ -55,14 +66,14 @@ hl_wire_header *frame_refuse(const service *host, const hl_wire_header *request)
 
 /* ---- Hello ---- */
 
-static hl_wire_port describe(const hl_param *param, bool is_result)
+static hl_wire_port describe(const hl_param *param, hl_direction direction, hl_wire_role role)
 {
     hl_wire_port described = {.type = param->type,
                               .rank = (uint8_t)param->rank,
-                              .direction = param->direction,
-                              .is_result = is_result,
+                              .direction = direction,
+                              .role = role,
                               .element_size = (uint32_t)param->element_size};
-    snprintf(described.name, sizeof described.name, "%s", is_result ? "return" : param->name);
+    snprintf(described.name, sizeof described.name, "%s", role == HL_WIRE_RESULT ? "return" : param->name);
     return described;
 }
 
@@ -87,9 +98,16 @@ hl_wire_header *frame_greet(const service *host, const hl_wire_header *hello)
     *reply = reply_to(hello, bytes);
     reply->kernel = (uint16_t)(wanted - host->models);
     reply->count = (uint16_t)count;
+    reply->step = wanted->state != STATELESS;
     hl_wire_port *ports = (hl_wire_port *)(reply + 1);
-    for (size_t i = 0; i < count; i++)
-        ports[i] = i < wanted->port_count ? describe(wanted->ports[i].param, false) : describe(result, true);
+    for (const port *each = wanted->ports; each < wanted->ports + wanted->port_count; each++) {
+        /* What lies past the part of a bare pointer that is written must come back as it was. */
+        const bool has_tail = each->direction == HL_OUT && !each->has_length;
+        *ports++ = describe(each->param, has_tail ? HL_INOUT : each->direction,
+                            each->may_be_null ? HL_WIRE_NULLABLE : HL_WIRE_PARAMETER);
+    }
+    if (result->type != HL_NONE)
+        *ports = describe(result, HL_OUT, HL_WIRE_RESULT);
     return reply;
 }
 
@@ -191,6 +209,8 @@ hl_wire_header *frame_answer(service *host, hl_wire_header *request, sender *fro
                  .patience_us = (double)request->nanoseconds / 1e3,
                  .reply_limit = from->reply_limit,
                  .backlog = from->backlog,
+                 .meanwhile = from->meanwhile,
+                 .context = from->context,
                  .stream = wanted->state == STATELESS ? NULL : stream_find(&host->streams, &from->key)};
     if (request->kind == HL_WIRE_CALL)
         return answer_call(host, request, from, &made);

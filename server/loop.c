@@ -15,6 +15,7 @@ enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16 };
 
 static const double SLICE_US = 200;       /* of serving, between two looks at the sockets */
 static const double BATCH_US = 10;        /* calls shorter than this share their system calls */
+static const double TURN_US = 1e3;        /* of serving one client, before the others go ahead */
 static const double STALL_US = 1e5;       /* a call this long stops loop_clock() */
 static const double YIELD_AFTER_US = 100; /* the client may be waiting for this core */
 static const double LAST_CALL_US = 1e5;   /* after SIGTERM, for requests that were already on their way */
@@ -129,8 +130,9 @@ static void sweep(evutil_socket_t unused, short what, void *context)
             sweep_client(peer, loop_clock(events, now), events->was_crowded);
     }
     events->was_crowded = false;
-    if (!host->queued)
-        streams_close_unused_since(&host->streams, now - host->limits->stream_idle_seconds * 1e6);
+    /* A request that is waiting may be for any stream, but one that has waited past the deadline will not run. */
+    const double idle_seconds = host->limits->stream_idle_seconds + (host->queued ? host->limits->deadline_seconds : 0);
+    streams_close_unused_since(&host->streams, now - idle_seconds * 1e6);
     if (host->connections || host->streams.count || events->stop_at)
         keep_sweeping(events);
 }
@@ -156,6 +158,7 @@ void loop_enqueue(request *accepted)
     loop *events = peer->loop;
     STAILQ_INSERT_TAIL(&events->queue, accepted, link);
     peer->queued++;
+    peer->queued_bytes += accepted->bytes;
     peer->active_at = loop_clock(events, accepted->arrived_us);
     events->host->queued++;
     events->host->held_bytes += accepted->bytes;
@@ -176,11 +179,36 @@ static void serve_first(loop *events)
     STAILQ_REMOVE_HEAD(&events->queue, link);
     events->host->queued--;
     first->from->queued--;
+    first->from->queued_bytes -= first->bytes;
     events->serving = first;
     first->from->kind->serve(first);
     events->serving = NULL;
     events->host->held_bytes -= first->bytes;
     free(first);
+}
+
+static void send_to_back(loop *events, const client *peer)
+{
+    STAILQ_HEAD(, request) all = STAILQ_HEAD_INITIALIZER(all), own = STAILQ_HEAD_INITIALIZER(own);
+    STAILQ_CONCAT(&all, &events->queue);
+    for (request *each = STAILQ_FIRST(&all), *next; each; each = next) {
+        next = STAILQ_NEXT(each, link);
+        if (each->from == peer)
+            STAILQ_INSERT_TAIL(&own, each, link);
+        else
+            STAILQ_INSERT_TAIL(&events->queue, each, link);
+    }
+    STAILQ_CONCAT(&events->queue, &own);
+}
+
+static void charge_turn(loop *events, const client *peer)
+{
+    events->turn_us += events->last_call_us;
+    const bool is_over = events->turn_us > TURN_US;
+    if (is_over && peer->queued)
+        send_to_back(events, peer);
+    if (is_over || STAILQ_EMPTY(&events->queue) || STAILQ_FIRST(&events->queue)->from != peer)
+        events->turn_us = 0;
 }
 
 static void serve_a_slice(loop *events, const void *mark)
@@ -189,10 +217,12 @@ static void serve_a_slice(loop *events, const void *mark)
     double now = start;
     do {
         const double before = now;
+        const client *peer = STAILQ_FIRST(&events->queue)->from;
         serve_first(events);
         kept_release_since(mark);
         now = now_us();
         events->last_call_us = now - before;
+        charge_turn(events, peer);
         if (events->last_call_us > STALL_US)
             events->stalled_us += events->last_call_us;
     } while (!STAILQ_EMPTY(&events->queue) && now - start < SLICE_US);

@@ -1,4 +1,5 @@
-/* One thread reads requests into a bounded queue, and serves them in order. It polls while traffic flows. */
+/* One thread reads requests into a bounded queue, and serves them in order, unless one client's take long. It polls
+ * while traffic flows. */
 #ifndef SERVER_LOOP_H
 #define SERVER_LOOP_H
 
@@ -32,7 +33,7 @@ struct client {
     LIST_ENTRY(client) link;
     bool is_connection, is_closed;
     struct event *readable; /* where there is `poll`; NULL while it is not to be read */
-    size_t queued, streams;
+    size_t queued, queued_bytes, streams;
     double receiving_since, sending_since, active_at; /* by loop_clock(); the first two are 0 when it is not */
 };
 
@@ -51,6 +52,7 @@ struct loop {
     LIST_HEAD(, client) clients, closed;
     STAILQ_HEAD(, request) queue;
     const request *volatile serving;
+    double turn_us; /* spent on one client since another was served */
 
     client *last_sender, *favourite; /* the favourite has sent the last few requests, and is read directly */
     size_t run_length;
