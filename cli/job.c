@@ -4,7 +4,6 @@
 #include "literal.h"
 #include "text.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* ---- Matching names ---- */
@@ -165,41 +164,6 @@ static bool ask_for_missing(const job *task)
     return !*requests || FAIL(STATUS_USAGE, "%s is missing arguments; give%s", task->function->name, requests);
 }
 
-/* The value that one array alone gives an inferred number, or HL_NONE. */
-static hl_arg implied_by(const job *task, const argument *source, const argument *number)
-{
-    for (size_t i = 0; i < task->function->param_count; i++) {
-        const argument *arg = &task->arguments[i];
-        bool used = arg == source || (arg != number && argument_is_number(arg));
-        task->args[i] = used ? argument_view(arg, 0) : (hl_arg){.type = HL_NONE};
-    }
-    bool solved = hl_kernel_infer(task->kernel, task->args) == HL_OK;
-    return solved ? task->args[number - task->arguments] : (hl_arg){.type = HL_NONE};
-}
-
-/* An array may be longer than the function needs, but only when the user has said how much of it to use. */
-static bool check_agreement(const job *task, const argument *number)
-{
-    const argument *first = NULL;
-    int64_t value = 0;
-    for (const argument *arg = task->arguments; arg < task->arguments + task->function->param_count; arg++) {
-        if (!arg->param.rank || !arg->values.data)
-            continue;
-        hl_arg implied = implied_by(task, arg, number);
-        if (implied.type == HL_NONE || (first && implied.number.i64 == value))
-            continue;
-        if (first)
-            return FAIL(STATUS_FAILED,
-                        "the shapes disagree about %s: %s is %s, which makes it %" PRId64
-                        ", and %s is %s, which makes it %" PRId64,
-                        number->param.name, first->param.name, array_shape_text(&first->values), value, arg->param.name,
-                        array_shape_text(&arg->values), implied.number.i64);
-        first = arg;
-        value = implied.number.i64;
-    }
-    return true;
-}
-
 static bool complete(job *task)
 {
     if (!fill_sized(task))
@@ -207,13 +171,10 @@ static bool complete(job *task)
     size_t count = task->function->param_count;
     for (size_t i = 0; i < count; i++)
         task->args[i] = argument_view(&task->arguments[i], 0);
-    if (!succeeded(hl_kernel_infer(task->kernel, task->args)))
+    if (!succeeded(hl_kernel_infer_strictly(task->kernel, task->args)))
         return false;
     for (size_t i = 0; i < count; i++)
         take_inferred(task, &task->arguments[i], &task->args[i]);
-    for (size_t i = 0; i < count; i++)
-        if (task->arguments[i].origin == FROM_SHAPES && !check_agreement(task, &task->arguments[i]))
-            return false;
     return ask_for_missing(task) && fill_sized(task);
 }
 

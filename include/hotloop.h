@@ -227,6 +227,8 @@ typedef struct hl_param {
     bool steers;            /* an integer array that reaches a subscript, a loop bound or a divisor */
     const hl_field *fields;
     size_t field_count;
+    bool may_be_written; /* by some call: `direction` speaks of those with no NULL or overlapping arrays */
+    bool sets_size;      /* a number that some array's size follows from */
 } hl_param;
 
 typedef struct hl_function {
@@ -246,6 +248,13 @@ HL_API const hl_function *hl_kernel_function(const hl_kernel *kernel);
  * a given array's shape determines is filled in, and an array whose size then follows gets its type and shape, but no
  * data. The rest stay HL_NONE. */
 HL_API hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args);
+
+/* The same, but refuses arrays that disagree about a number that it fills in. */
+HL_API hl_status hl_kernel_infer_strictly(const hl_kernel *kernel, hl_arg *args);
+
+/* What a parameter or global is bound to, as the last call left it, or HL_NONE. Its `data` may only be read, and only
+ * until the kernel is next used. */
+HL_API hl_status hl_kernel_binding(hl_kernel *kernel, const char *name, hl_arg *value);
 
 /* The route that the last call took, or else the sample would; HL_ROUTE_AUTO before the kernel is prepared. */
 HL_API hl_route hl_kernel_route(const hl_kernel *kernel);

@@ -1,4 +1,6 @@
 /* Binding parameters, and reading them back. */
+#include "api/bind.h"
+
 #include "api/number.h"
 #include "api/variant.h"
 #include "route/binding.h"
@@ -43,22 +45,14 @@ static hl_status bind_number(hl_kernel *kernel, int slot, uint64_t bits)
     return HL_OK;
 }
 
-/* Code for NULL or equal addresses may write what the general program does not, unless it is const. */
-static bool is_never_written(const hl_program *program, int slot)
-{
-    for (int other = 0; other < program->slot_count; other++)
-        if (program->slots[other].compared && !program->unit->params[slot].is_const)
-            return false;
-    return program->slots[slot].direction == HL_IN;
-}
-
 static void find_extremes(hl_kernel *kernel, int slot, const hl_binding *binding)
 {
     const hl_program *program = kernel->source->program;
     const hl_param *param = &kernel->params[slot].about;
     hl_operand *operand = &kernel->operands[slot];
     operand->has_extremes = binding && program && hl_type_is_integer(param->type) && param->type != HL_BOOL &&
-                            program->slots[slot].steers && is_never_written(program, slot);
+                            program->slots[slot].steers && program->slots[slot].direction == HL_IN &&
+                            !kernel->source->function.params[slot].may_be_written;
     if (operand->has_extremes)
         hl_number_extremes(param->type, binding->data, binding->bytes / param->element_size, operand->extremes);
 }
@@ -191,4 +185,47 @@ hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into)
 {
     HL_TRY(hl_kernel_enter(kernel));
     return hl_kernel_leave(kernel, read_by_name(kernel, name, &into));
+}
+
+hl_arg hl_slot_number(const hl_kernel *kernel, int slot)
+{
+    const hl_type type = kernel->params[slot].about.type;
+    const union {
+        uint64_t bits;
+        float f32;
+        double f64;
+    } number = {kernel->given[slot].bits};
+    if (hl_type_is_integer(type))
+        return hl_number_as_arg(type, number.bits);
+    return hl_real(type == HL_F32 ? number.f32 : number.f64);
+}
+
+hl_status hl_slot_binding(const hl_kernel *kernel, int slot, hl_arg *value)
+{
+    const hl_operand *operand = &kernel->operands[slot];
+    const hl_unit_param *param = &kernel->params[slot];
+    if (!operand->bound || !param->in_memory) {
+        *value = operand->bound ? hl_slot_number(kernel, slot) : (hl_arg){.type = HL_NONE};
+        return HL_OK;
+    }
+    *value = hl_array(param->about.type, NULL, 0);
+    if (!operand->binding)
+        return HL_OK;
+    const bool is_declared = param->role == HL_ROLE_GLOBAL;
+    value->rank = is_declared ? param->about.rank : operand->shape.rank;
+    memcpy(value->shape, operand->shape.extents, sizeof value->shape);
+    for (int axis = 0; is_declared && axis < value->rank; axis++)
+        HL_TRY(hl_array_dimension(kernel->source->unit, slot, axis, kernel->given, &value->shape[axis]));
+    value->data = operand->binding->data;
+    return hl_state_fetch(kernel, slot);
+}
+
+hl_status hl_kernel_binding(hl_kernel *kernel, const char *name, hl_arg *value)
+{
+    if (!value)
+        return hl_fail(HL_ERROR_USAGE, "hl_kernel_binding needs a place for the value");
+    HL_TRY(hl_kernel_enter(kernel));
+    int slot;
+    const hl_status status = find_slot(kernel, name, &slot);
+    return hl_kernel_leave(kernel, status == HL_OK ? hl_slot_binding(kernel, slot, value) : status);
 }

@@ -3,6 +3,7 @@
 #include "api/number.h"
 #include "base/memory.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct inference {
@@ -11,6 +12,8 @@ typedef struct inference {
     hl_value *values;
     bool *known;      /* for each slot: its number */
     hl_shape *shapes; /* for each argument; HL_UNSIZED where there is none */
+    bool *solved;     /* for each slot: its number came from a shape */
+    bool strict;
 } inference;
 
 /* The product of `count` dimensions is `extent`. */
@@ -78,7 +81,7 @@ static bool solve(inference *in, const equation *e)
     if (slot < 0 || !(solve_monotonic(in, e, slot, true, &number) || solve_monotonic(in, e, slot, false, &number)))
         return false;
     in->args[slot] = hl_int(number);
-    return in->known[slot] = true;
+    return in->known[slot] = in->solved[slot] = true;
 }
 
 static bool solve_array(inference *in, int slot, bool outermost)
@@ -157,6 +160,41 @@ static hl_status take_slot(inference *in, int slot)
     return HL_OK;
 }
 
+/* Adds to the error what one array makes of a number. */
+static void blame_array(const inference *in, int slot, int64_t number)
+{
+    const hl_param *param = &in->kernel->params[slot].about;
+    hl_set_error("%s %s is %s[", hl_last_error(), param->name, hl_type_name(param->type));
+    for (int axis = 0; axis < in->shapes[slot].rank; axis++)
+        hl_set_error("%s%s%zu", hl_last_error(), axis ? ", " : "", in->shapes[slot].extents[axis]);
+    hl_set_error("%s], which makes it %" PRId64, hl_last_error(), number);
+}
+
+/* An array may be longer than the function needs, but only when the caller has said how much of it to use. */
+static hl_status check_agreement(inference *in, int number)
+{
+    const hl_value taken = in->values[number];
+    int first = -1;
+    int64_t value = 0;
+    for (int slot = 0; slot < in->kernel->source->unit->argument_count; slot++) {
+        in->known[number] = false;
+        if (!solve_array(in, slot, false) && !solve_array(in, slot, true))
+            continue;
+        if (first >= 0 && in->args[number].number.i64 != value) {
+            hl_set_error("the shapes disagree about %s:", in->kernel->params[number].about.name);
+            blame_array(in, first, value);
+            hl_set_error("%s, and", hl_last_error());
+            blame_array(in, slot, in->args[number].number.i64);
+            return HL_ERROR_ARGUMENT;
+        }
+        first = first < 0 ? slot : first;
+        value = in->args[number].number.i64;
+    }
+    in->known[number] = true;
+    in->values[number] = taken;
+    return HL_OK;
+}
+
 static hl_status infer(inference *in)
 {
     const hl_kernel *kernel = in->kernel;
@@ -169,13 +207,16 @@ static hl_status infer(inference *in)
         if (!param->in_memory && in->args[slot].type != HL_NONE)
             HL_TRY(hl_number_convert(&param->about, &in->args[slot], &in->values[slot].bits));
     }
+    for (int slot = 0; in->strict && slot < kernel->source->unit->argument_count; slot++)
+        if (in->solved[slot])
+            HL_TRY(check_agreement(in, slot));
     for (int slot = 0; slot < kernel->source->unit->argument_count; slot++)
         if (kernel->params[slot].about.rank > 0 && in->args[slot].type == HL_NONE)
             HL_TRY(complete_array(in, slot));
     return HL_OK;
 }
 
-hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args)
+static hl_status complete(const hl_kernel *kernel, hl_arg *args, bool strict)
 {
     if (!kernel || (!args && kernel->source->unit->argument_count > 0))
         return hl_fail(HL_ERROR_USAGE, "hl_kernel_infer needs a kernel and its arguments");
@@ -186,10 +227,23 @@ hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args)
                     .args = args,
                     .values = hl_memory_zeroed(count * sizeof *in.values),
                     .known = hl_memory_zeroed(count * sizeof *in.known),
-                    .shapes = hl_memory_zeroed(count * sizeof *in.shapes)};
-    const hl_status status = in.values && in.known && in.shapes ? infer(&in) : HL_ERROR_MEMORY;
+                    .shapes = hl_memory_zeroed(count * sizeof *in.shapes),
+                    .solved = hl_memory_zeroed(count * sizeof *in.solved),
+                    .strict = strict};
+    const hl_status status = in.values && in.known && in.shapes && in.solved ? infer(&in) : HL_ERROR_MEMORY;
+    free(in.solved);
     free(in.values);
     free(in.known);
     free(in.shapes);
     return status;
+}
+
+hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args)
+{
+    return complete(kernel, args, false);
+}
+
+hl_status hl_kernel_infer_strictly(const hl_kernel *kernel, hl_arg *args)
+{
+    return complete(kernel, args, true);
 }

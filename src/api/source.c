@@ -1,5 +1,6 @@
 #include "api/source.h"
 
+#include "api/array.h"
 #include "api/number.h"
 #include "base/cc.h"
 #include "base/fork.h"
@@ -197,6 +198,25 @@ static const char *analyse(hl_source *source)
     return NULL;
 }
 
+/* Code for NULL or equal addresses may write what the general program does not, unless it is const. */
+static bool may_be_written(const hl_source *source, int slot, hl_direction direction)
+{
+    const hl_unit_param *param = &source->unit->params[slot];
+    for (int other = 0; source->program && other < source->program->slot_count; other++)
+        if (source->program->slots[other].compared && param->about.rank > 0 && !param->is_const)
+            return true;
+    return hl_writes(direction);
+}
+
+static bool sets_size(const hl_source *source, int slot)
+{
+    for (int array = 0; !source->unit->params[slot].in_memory && array < source->param_count; array++)
+        if (hl_array_depends_on(&source->unit->params[array], slot) ||
+            (source->program && hl_expression_reads(source->program->slots[array].reach, slot)))
+            return true;
+    return false;
+}
+
 static hl_param describe_param(const hl_source *source, int slot)
 {
     const hl_unit_param *param = &source->unit->params[slot];
@@ -212,6 +232,8 @@ static hl_param describe_param(const hl_source *source, int slot)
         about.direction = param->is_const ? HL_IN : HL_INOUT;
         about.steers = hl_type_is_integer(about.type);
     }
+    about.may_be_written = may_be_written(source, slot, about.direction);
+    about.sets_size = sets_size(source, slot);
     return about;
 }
 
