@@ -50,7 +50,7 @@ add_library(hotloop_shared SHARED $<TARGET_OBJECTS:hotloop_objects>)
 add_library(hotloop_static STATIC $<TARGET_OBJECTS:hotloop_objects>)
 foreach(library hotloop_shared hotloop_static)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME hotloop)
-    target_include_directories(${library} PUBLIC include)
+    target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(${library} PRIVATE PkgConfig::HWLOC PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 

@@ -171,6 +171,20 @@ bool argument_fill(argument *arg, size_t calls, uint64_t seed)
     return true;
 }
 
+bool argument_adopt(argument *arg, const hl_arg *held)
+{
+    arg->origin = held->rank && !held->data ? FROM_NULL : FROM_BUNDLE;
+    if (argument_is_number(arg))
+        arg->number = *held;
+    if (!held->data)
+        return true;
+    array view = arg->values;
+    view.rank = held->rank;
+    view.data = held->data;
+    memcpy(view.shape, held->shape, sizeof held->shape);
+    return array_copy(&view, &arg->values);
+}
+
 hl_arg argument_view(const argument *arg, size_t call)
 {
     const array *values = &arg->values;

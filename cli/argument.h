@@ -4,7 +4,7 @@
 
 #include "array.h"
 
-typedef enum origin { FROM_NOWHERE, FROM_TEXT, FROM_FILE, FROM_SHAPES, FROM_ZEROS, FROM_RANDOM, FROM_NULL } origin;
+typedef enum origin { FROM_NOWHERE, FROM_TEXT, FROM_FILE, FROM_SHAPES, FROM_ZEROS, FROM_RANDOM, FROM_NULL, FROM_BUNDLE } origin;
 
 typedef struct argument {
     hl_param param;
@@ -24,6 +24,9 @@ typedef struct argument {
  * their shape if they have one, for argument_fill. */
 bool argument_read(argument *arg, size_t calls);
 bool argument_fill(argument *arg, size_t calls, uint64_t seed);
+
+/* Copies what a bundle has bound it to. */
+bool argument_adopt(argument *arg, const hl_arg *held);
 
 bool argument_is_number(const argument *arg);
 bool argument_is_read(const argument *arg);

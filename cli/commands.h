@@ -10,6 +10,7 @@ bool command_run(job *task, FILE *out, json_t *json);
 bool command_bench(job *task, FILE *out, json_t *json);
 bool command_explain(job *task, FILE *out, json_t *json);
 bool command_speedup(const options *parsed, FILE *out, json_t *json);
+bool command_build(const options *parsed, FILE *out, json_t *json);
 bool command_probe(const options *parsed, FILE *out, json_t *json);
 bool command_devices(FILE *out, json_t *json);
 

@@ -15,7 +15,7 @@ static const char *const direction_names[] = {
 
 static const char *const origin_names[] = {
     [FROM_NOWHERE] = "missing", [FROM_TEXT] = "given",    [FROM_FILE] = "file", [FROM_SHAPES] = "inferred",
-    [FROM_ZEROS] = "zeros",     [FROM_RANDOM] = "random", [FROM_NULL] = "null"};
+    [FROM_ZEROS] = "zeros",     [FROM_RANDOM] = "random", [FROM_NULL] = "null", [FROM_BUNDLE] = "bundle"};
 
 static const char *movement(const argument *arg)
 {

@@ -82,13 +82,15 @@ static bool is_served(const job *task)
 /* Results must not depend on values that the user never gave. */
 static bool may_be_invented(const job *task, const argument *arg)
 {
-    return task->options->command != COMMAND_RUN && !(is_served(task) && arg->bound);
+    const bool is_kept = arg->bound && (is_served(task) || task->options->command == COMMAND_BUILD);
+    return task->options->command != COMMAND_RUN && !is_kept;
 }
 
 /* Decides what an array that was not given holds, and leaves its origin alone if only the user can say. */
 static void choose_filler(const job *task, argument *arg, bool empty)
 {
-    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty)
+    const bool only_shape_counts = task->options->command == COMMAND_BUILD && !arg->bound;
+    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty || only_shape_counts)
         arg->origin = FROM_ZEROS;
     else if (may_be_invented(task, arg) && !arg->param.steers)
         arg->origin = FROM_RANDOM;
@@ -180,6 +182,17 @@ static bool complete(job *task)
 
 /* ---- The job ---- */
 
+/* A bundle comes with its bindings. */
+static bool read_argument(const job *task, argument *arg)
+{
+    hl_arg held = {.type = HL_NONE};
+    if (arg < task->arguments + task->function->param_count &&
+        !succeeded(hl_kernel_binding(task->kernel, arg->param.name, &held)))
+        return false;
+    arg->bound |= held.type != HL_NONE;
+    return argument_read(arg, task->options->calls) && (arg->text || held.type == HL_NONE || argument_adopt(arg, &held));
+}
+
 bool job_open(const options *parsed, hl_route route, job *opened)
 {
     *opened = (job){.options = parsed};
@@ -196,7 +209,7 @@ bool job_open(const options *parsed, hl_route route, job *opened)
     if (!match_names(opened))
         return false;
     for (size_t i = 0; i < opened->count; i++)
-        if (!argument_read(&opened->arguments[i], parsed->calls))
+        if (!read_argument(opened, &opened->arguments[i]))
             return false;
     if (!complete(opened))
         return false;
@@ -237,13 +250,22 @@ static bool read_largest(const job *task, const char *word, hl_arg *largest)
                 task->function->name);
 }
 
+bool job_largest(const job *task, const hl_arg **largest)
+{
+    hl_arg *args = *task->options->largest ? kept_allocate(task->arg_count + 1, sizeof *args) : NULL;
+    *largest = args;
+    for (const char **word = task->options->largest; *word; word++)
+        if (!read_largest(task, *word, args))
+            return false;
+    return true;
+}
+
 bool job_prepare(const job *task, hl_kernel *kernel)
 {
     const options *parsed = task->options;
-    hl_arg *largest = *parsed->largest ? kept_allocate(task->arg_count + 1, sizeof *largest) : NULL;
-    for (const char **word = parsed->largest; *word; word++)
-        if (!read_largest(task, *word, largest))
-            return false;
+    const hl_arg *largest;
+    if (!job_largest(task, &largest))
+        return false;
     const hl_hints hints = {.largest = largest,
                             .rate_hz = parsed->rate_hz,
                             .seconds = parsed->budget,

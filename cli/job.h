@@ -28,6 +28,9 @@ bool job_read_state(hl_kernel *kernel, const argument *arg, array *into);
 /* Whether a call may leave something for the next, in a bound array or a global that the compiler can see. */
 bool job_has_state(const job *task);
 
+/* What --largest gives, laid out like `args`; or NULL. */
+bool job_largest(const job *task, const hl_arg **largest);
+
 /* Points `args` at that call's slices. */
 void job_select(job *task, size_t call);
 

@@ -15,6 +15,8 @@ static bool perform(options *parsed, json_t *json)
         [COMMAND_RUN] = command_run, [COMMAND_BENCH] = command_bench, [COMMAND_EXPLAIN] = command_explain};
     if (parsed->command == COMMAND_SPEEDUP)
         return command_speedup(parsed, json ? NULL : stdout, json);
+    if (parsed->command == COMMAND_BUILD)
+        return command_build(parsed, json ? NULL : stdout, json);
     if (parsed->command == COMMAND_PROBE)
         return command_probe(parsed, json ? NULL : stdout, json);
     if (parsed->command == COMMAND_DEVICES)

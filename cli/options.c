@@ -10,7 +10,7 @@
 #include <string.h>
 
 static const char *const command_names[COMMAND_COUNT + 1] = {"run",   "bench",   "explain", "speedup",
-                                                             "probe", "devices", "serve"};
+                                                             "probe", "devices", "serve", "build"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
@@ -20,6 +20,7 @@ enum {
     PROBE = 1 << COMMAND_PROBE,
     DEVICES = 1 << COMMAND_DEVICES,
     SERVE = 1 << COMMAND_SERVE,
+    BUILD = 1 << COMMAND_BUILD,
     ROUTED = RUN | BENCH | EXPLAIN | SERVE,
     ALL = ROUTED | SPEEDUP /* that take a kernel */
 };
@@ -68,6 +69,10 @@ enum {
     SERVER,
     CONNECTIONS,
     TOKEN_FILE,
+    HEADER,
+    CPU,
+    GPU,
+    RECOMPILE,
     VERSION
 };
 
@@ -78,24 +83,24 @@ typedef struct option_row {
 } option_row;
 
 static const option_row rows[] = {
-    {FUNCTION, ALL, "--function", "NAME", "the function to call, where the file has several"},
-    {BIND, ALL, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
-    {ROUTE, ROUTED, "--route", "R", "force a route; bench takes a comma-separated list"},
-    {DEVICE, ROUTED, "--device", "D", "the CUDA or OpenCL device: its number, or part of its name"},
+    {FUNCTION, ALL | BUILD, "--function", "NAME", "the function to call, where the file has several"},
+    {BIND, ALL | BUILD, "--bind", "A,B", "bind these arguments once: sizes, weights and state"},
+    {ROUTE, ROUTED | BUILD, "--route", "R", "force a route; bench takes a comma-separated list"},
+    {DEVICE, ROUTED | BUILD, "--device", "D", "the CUDA or OpenCL device: its number, or part of its name"},
     {THREADS, ROUTED, "--threads", "N", "how many threads the threads route uses"},
     {MAX_CORES, ALL, "--max-cores", "N", "keep no more than N cores busy"},
     {NO_RESIDENT, ALL, "--no-resident", NULL, "leave no kernel on the GPU between calls"},
     {P99, ROUTED, "--p99", NULL, "choose the route by the 99th percentile, not the median"},
     {REMEASURE, ROUTED, "--remeasure", NULL, "choose the route afresh, not from the cache"},
-    {NO_CHECKS, ALL, "--no-checks", NULL, "leave out subscript and divisor checks"},
-    {NO_FMA, ROUTED, "--no-fma", NULL, "round every product before adding it"},
-    {'D', ALL, "-D", "NAME[=VALUE]", "define a macro"},
-    {'I', ALL, "-I", "DIR", "look for headers in DIR"},
+    {NO_CHECKS, ALL | BUILD, "--no-checks", NULL, "leave out subscript and divisor checks"},
+    {NO_FMA, ROUTED | BUILD, "--no-fma", NULL, "round every product before adding it"},
+    {'D', ALL | BUILD, "-D", "NAME[=VALUE]", "define a macro"},
+    {'I', ALL | BUILD, "-I", "DIR", "look for headers in DIR"},
     {LINK, ALL, "--link", "FILE", "link another source, object or library"},
-    {'l', ALL, "-l", "NAME", "link a library by name"},
+    {'l', ALL | BUILD, "-l", "NAME", "link a library by name"},
     {'L', ALL, "-L", "DIR", "look for libraries in DIR"},
-    {SEED, ALL, "--seed", "N", "the seed for random arrays (default 1)"},
-    {JSON, ALL | PROBE | DEVICES, "--json", NULL, "print one JSON object"},
+    {SEED, ALL | BUILD, "--seed", "N", "the seed for random arrays (default 1)"},
+    {JSON, ALL | BUILD | PROBE | DEVICES, "--json", NULL, "print one JSON object"},
     {CALLS, RUN, "--calls", "N", "make N calls; every unbound array has a leading axis of length N"},
     {OUT, RUN, "--out", "DIR", "write DIR/NAME.npy for each written array, and DIR/return.npy"},
     {DEADLINE, RUN | BENCH | SERVE, "--deadline", "SECONDS", "fail a call that runs for longer (serve: default 5)"},
@@ -103,7 +108,7 @@ static const option_row rows[] = {
     {SECONDS, BENCH, "--seconds", "S", "time to spend on each route (default 1)"},
     {TOLERANCE, BENCH | SPEEDUP, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
     {ALLOW_EFFECTS, BENCH | SPEEDUP, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
-    {LARGEST, EXPLAIN | SERVE, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
+    {LARGEST, EXPLAIN | SERVE | BUILD, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
     {BUDGET, EXPLAIN | SPEEDUP | SERVE, "--budget", "S", "time for measuring (default 2 and 10)"},
     {PROGRAM, SPEEDUP, "--command", "NAME=LINE", "time a shell command; give several"},
     {HTML, SPEEDUP, "--html", "FILE", "write the report, with plots, as one HTML file"},
@@ -123,7 +128,12 @@ static const option_row rows[] = {
     {SERVER, BENCH, "--server", "ADDRESS", "time a server: tcp://HOST:PORT, udp://HOST:PORT or unix:PATH"},
     {CONNECTIONS, BENCH | SERVE, "--connections", "N", "how many to open (default 1), or to allow (4096)"},
     {TOKEN_FILE, BENCH | SERVE, "--token-file", "FILE", "the token, in place of $HOTLOOP_TOKEN"},
-    {'h', ALL, "--help", NULL, "print this"},
+    {'o', BUILD, "-o", "BUNDLE", "the file to write"},
+    {HEADER, BUILD, "--header", "FILE", "where the prototype goes (default: NAME_entry.h beside the bundle)"},
+    {CPU, BUILD, "--cpu", "A,B", "processors, as for -march (default x86-64-v2,x86-64-v3,x86-64-v4)"},
+    {GPU, BUILD, "--gpu", "A,B", "GPUs: h100, a100 and so on, sm_90:132, or native (default none)"},
+    {RECOMPILE, ALL, "--recompile", NULL, "compile a bundle's source here, and leave its code aside"},
+    {'h', ALL | BUILD, "--help", NULL, "print this"},
     {VERSION, ALL, "--version", NULL, "print the version"},
 };
 
@@ -146,6 +156,7 @@ void options_print_help(FILE *out)
           "       hotloop speedup --command NAME=LINE...         the same for programs: serial, openmp, cuda\n"
           "       hotloop speedup FILE.csv | NAME=TIME,...       the same for timings: 1=8.1s 4=2.4s gpu=0.9s\n"
           "       hotloop serve   FILE.c [ARG...] [OPTION...]    answer over the network; more files may follow\n"
+          "       hotloop build   FILE.c [ARG...] -o BUNDLE      for machines with no compiler; use it as FILE.c\n"
           "       hotloop probe   [--json] [--profile FILE]      what this machine can do\n"
           "       hotloop devices [--json]                       what --device can choose\n\n"
           "An ARG gives a parameter or a global:\n"
@@ -189,6 +200,15 @@ static bool add_route(options *parsed, const char *name)
         if (parsed->routes[i] == route)
             return true;
     parsed->routes[parsed->route_count++] = route;
+    return true;
+}
+
+static bool add_targets(const char ***list, const char *names)
+{
+    const char *all = names;
+    for (const char **earlier = *list; earlier && *earlier; earlier++)
+        all = text_join(all, ",", *earlier);
+    *list = text_split(all);
     return true;
 }
 
@@ -294,6 +314,16 @@ static bool apply_value(options *parsed, const lists *grown, int key, const char
     case MARKDOWN:
         parsed->markdown = value;
         break;
+    case 'o':
+        parsed->bundle = value;
+        break;
+    case HEADER:
+        parsed->header = value;
+        break;
+    case CPU:
+        return add_targets(&parsed->cpus, value);
+    case GPU:
+        return add_targets(&parsed->gpus, value);
     case PROFILE:
         parsed->profile = value;
         break;
@@ -322,6 +352,7 @@ static void apply_flag(options *parsed, int key)
     parsed->library.no_resident |= key == NO_RESIDENT;
     parsed->library.p99 |= key == P99;
     parsed->library.remeasure |= key == REMEASURE;
+    parsed->library.recompile |= key == RECOMPILE;
     parsed->allow_effects |= key == ALLOW_EFFECTS;
     parsed->network->no_interrupt |= key == NO_INTERRUPT;
     parsed->network->no_token |= key == NO_TOKEN;
@@ -356,7 +387,8 @@ static bool bad_option(const char *word)
 
 static bool starts_next_kernel(const char *const *words, const char *word)
 {
-    return words[0] && words[1] && strcmp(words[0], command_names[COMMAND_SERVE]) == 0 && text_ends_with(word, ".c");
+    return words[0] && words[1] && strcmp(words[0], command_names[COMMAND_SERVE]) == 0 &&
+           (text_ends_with(word, ".c") || hl_is_bundle(word));
 }
 
 /* Stops, with `optind` on it, at the file of serve's next kernel. */
@@ -366,7 +398,7 @@ static bool read_options(int argc, char **argv, options *parsed, const lists *gr
     for (size_t i = 0, count = 0; i < COUNT_OF(rows); i++)
         if (rows[i].name[1] == '-')
             longs[count++] = (struct option){rows[i].name + 2, rows[i].value != NULL, NULL, rows[i].key};
-    for (int at = optind, key; (key = getopt_long(argc, argv, "-:hD:I:l:L:", longs, NULL)) != -1; at = optind) {
+    for (int at = optind, key; (key = getopt_long(argc, argv, "-:hD:I:l:L:o:", longs, NULL)) != -1; at = optind) {
         if (key == POSITIONAL && starts_next_kernel(grown->words, optarg)) {
             optind = at;
             return true;
@@ -395,12 +427,12 @@ static bool read_words(const char **words, options *parsed)
 {
     if (!words[0])
         return FAIL(STATUS_USAGE,
-                    "give a command: run, bench, explain, speedup, serve, probe or devices; see hotloop --help");
+                    "give a command: run, bench, explain, speedup, serve, build, probe or devices; see hotloop --help");
     while (parsed->command < COMMAND_COUNT && strcmp(words[0], command_names[parsed->command]) != 0)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
         return FAIL(STATUS_USAGE,
-                    "there is no command '%s', only run, bench, explain, speedup, serve, probe and devices%s", words[0],
+                    "there is no command '%s', only run, bench, explain, speedup, serve, build, probe and devices%s", words[0],
                     text_suggestion(words[0], command_names));
     if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
         return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
@@ -448,6 +480,7 @@ static bool read_part(int argc, char **argv, const char *first_word, network_opt
     parsed->largest = grown.largest;
     parsed->library.preprocessor = grown.preprocessor;
     parsed->library.link = grown.link;
+    parsed->library.recompile |= parsed->command == COMMAND_BUILD;
     parsed->library.route = parsed->routes[0];
     return true;
 }

@@ -14,6 +14,7 @@ typedef enum command {
     COMMAND_PROBE,
     COMMAND_DEVICES,
     COMMAND_SERVE,
+    COMMAND_BUILD,
     COMMAND_COUNT
 } command;
 
@@ -30,6 +31,8 @@ typedef struct options {
     size_t route_count;
     size_t calls; /* 0 without --calls */
     const char *out, *profile, *html, *markdown;
+    const char *bundle, *header;
+    const char **cpus, **gpus; /* NULL, or NULL-terminated */
     double rate_hz, seconds, budget;
     double tolerance; /* negative for each type's default */
     uint64_t seed;

@@ -120,3 +120,27 @@ bool outputs_write(const char *folder, const output *outputs, size_t count)
         sigaction(stops[i], &before[i], NULL);
     return ok;
 }
+
+bool output_replace(const char *path, const void *data, size_t bytes)
+{
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return cannot_write(path, "it is not an ordinary file");
+    const char *temporary = text_format("%s.%ld.partial", path, (long)getpid());
+    FILE *file = fopen(temporary, "wbxe");
+    if (!file)
+        return cannot_write(path, strerror(errno));
+    const bool written = fwrite(data, 1, bytes, file) == bytes && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    if (fclose(file) == 0 && written && rename(temporary, path) == 0)
+        return true;
+    cannot_write(path, strerror(errno));
+    unlink(temporary);
+    return false;
+}
+
+bool is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}

@@ -162,8 +162,10 @@ typedef struct hl_options {
     const char *device;              /* a number from hl_route_devices, such as "1", or part of a name in any case */
     hl_baseline baseline;            /* run the file as an optimising cc compiles it, to time against */
     double deadline_seconds;         /* the longest that any one call may take */
+    bool recompile;                  /* compile a bundle's source here, and leave its code aside */
 } hl_options;
 
+/* `path` is a C file or a bundle. */
 HL_API hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel);
 
 /* `name` stands for the file in messages. */
@@ -206,6 +208,36 @@ HL_API hl_status hl_kernel_rest(hl_kernel *kernel);
  * parameter `T *result` if the function returns T. It holds, for clones too, until another parameter is bound. */
 typedef void (*hl_entry)(void);
 HL_API hl_status hl_kernel_entry(hl_kernel *kernel, hl_entry *entry);
+
+/* The same, if the kernel has this signature. For the header that hl_kernel_header writes. */
+HL_API hl_status hl_kernel_entry_as(hl_kernel *kernel, const char *signature, hl_entry *entry);
+
+/* ---- Bundles: a kernel's source and bindings, and its code for machines with no compiler ---- */
+
+/* NULL is the default for each field, and for the whole. A kernel that came from a bundle defaults to its targets. */
+typedef struct hl_targets {
+    const char *const *cpus; /* NULL-terminated names for -march; by default x86-64-v2, -v3 and -v4 */
+    const char *const *gpus; /* NULL-terminated: "h100", "sm_90:132" or "native"; by default none */
+    const hl_arg *largest;   /* as in hl_hints: the GPU code takes calls up to this, or else up to the sample */
+} hl_targets;
+
+/* `args` is a sample call, of which only numbers and shapes are read; NULL keeps that of the kernel's bundle. `*data`
+ * is for free(). */
+HL_API hl_status hl_kernel_build(hl_kernel *kernel, const hl_arg *args, size_t count, const hl_targets *targets,
+                                 void **data, size_t *bytes);
+
+/* A bundle with the state as it is now, and no more code than the kernel was opened with. `*data` is for free(). */
+HL_API hl_status hl_kernel_save(hl_kernel *kernel, void **data, size_t *bytes);
+
+/* A C header with the typed entry's prototype. `*text` is for free(). */
+HL_API hl_status hl_kernel_header(const hl_kernel *kernel, char **text);
+
+/* A bundle in memory, which is copied. `name` stands for it in messages. */
+HL_API hl_status hl_kernel_open_bundle(const char *name, const void *data, size_t bytes, const hl_options *options,
+                                       hl_kernel **kernel);
+
+/* Whether the file starts as a bundle of any version does. */
+HL_API bool hl_is_bundle(const char *path);
 
 /* ---- Looking inside. What these return belongs to the kernel. ---- */
 

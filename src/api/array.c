@@ -47,7 +47,7 @@ hl_status hl_array_copy_element(const hl_param *param, const hl_arg *arg, void *
     HL_TRY(hl_array_shape(param, arg, &shape));
     if (!arg->data || shape.bytes != param->element_size)
         return hl_fail(HL_ERROR_ARGUMENT, "'%s' is passed by value, and needs exactly one element", param->name);
-    memcpy(element, arg->data, param->element_size);
+    memmove(element, arg->data, param->element_size);
     return HL_OK;
 }
 

@@ -119,10 +119,8 @@ static hl_status bind_array(hl_kernel *kernel, int slot, const hl_arg *value)
     return install(kernel, slot, &shape, binding);
 }
 
-static hl_status bind_by_name(hl_kernel *kernel, const char *name, const hl_arg *value)
+hl_status hl_slot_bind(hl_kernel *kernel, int slot, const hl_arg *value)
 {
-    int slot;
-    HL_TRY(find_slot(kernel, name, &slot));
     const hl_unit_param *param = &kernel->params[slot];
     if (param->in_memory)
         return param->about.rank > 0 ? bind_array(kernel, slot, value) : bind_element(kernel, slot, value);
@@ -134,7 +132,17 @@ static hl_status bind_by_name(hl_kernel *kernel, const char *name, const hl_arg 
 hl_status hl_kernel_bind(hl_kernel *kernel, const char *name, hl_arg value)
 {
     HL_TRY(hl_kernel_enter(kernel));
-    return hl_kernel_leave(kernel, bind_by_name(kernel, name, &value));
+    int slot;
+    const hl_status status = find_slot(kernel, name, &slot);
+    return hl_kernel_leave(kernel, status == HL_OK ? hl_slot_bind(kernel, slot, &value) : status);
+}
+
+int hl_slot_namesakes(const hl_kernel *kernel, int slot)
+{
+    int count = 0;
+    for (int earlier = 0; earlier < slot; earlier++)
+        count += strcmp(kernel->params[earlier].about.name, kernel->params[slot].about.name) == 0;
+    return count;
 }
 
 static hl_status bind_global(hl_kernel *kernel, int slot)
@@ -187,7 +195,7 @@ hl_status hl_kernel_read(hl_kernel *kernel, const char *name, hl_arg into)
     return hl_kernel_leave(kernel, read_by_name(kernel, name, &into));
 }
 
-hl_arg hl_slot_number(const hl_kernel *kernel, int slot)
+static hl_arg bound_number(const hl_kernel *kernel, int slot)
 {
     const hl_type type = kernel->params[slot].about.type;
     const union {
@@ -205,7 +213,7 @@ hl_status hl_slot_binding(const hl_kernel *kernel, int slot, hl_arg *value)
     const hl_operand *operand = &kernel->operands[slot];
     const hl_unit_param *param = &kernel->params[slot];
     if (!operand->bound || !param->in_memory) {
-        *value = operand->bound ? hl_slot_number(kernel, slot) : (hl_arg){.type = HL_NONE};
+        *value = operand->bound ? bound_number(kernel, slot) : (hl_arg){.type = HL_NONE};
         return HL_OK;
     }
     *value = hl_array(param->about.type, NULL, 0);

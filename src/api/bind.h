@@ -4,8 +4,10 @@
 
 #include "api/kernel.h"
 
-/* The number that was bound, or given last. */
-hl_arg hl_slot_number(const hl_kernel *kernel, int slot);
+/* How many earlier slots have its name, as static locals may. */
+int hl_slot_namesakes(const hl_kernel *kernel, int slot);
+
+hl_status hl_slot_bind(hl_kernel *kernel, int slot, const hl_arg *value);
 
 /* As hl_kernel_binding. */
 hl_status hl_slot_binding(const hl_kernel *kernel, int slot, hl_arg *value);

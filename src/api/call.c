@@ -91,6 +91,11 @@ static hl_status take_arguments(hl_kernel *kernel, const hl_arg *args, size_t co
     return HL_OK;
 }
 
+hl_status hl_call_take(hl_kernel *kernel, const hl_arg *args, size_t count)
+{
+    return take_arguments(kernel, args, count);
+}
+
 static inline void take_words(hl_kernel *kernel, const uint64_t *words)
 {
     for (int i = 0; i < kernel->unbound_count; i++) {

@@ -1,4 +1,7 @@
 /* The typed entry: a few instructions, compiled for the signature, that put the arguments in a row. */
+#include "api/entry.h"
+
+#include "api/bundle.h"
 #include "api/call.h"
 #include "base/cc.h"
 #include "base/memory.h"
@@ -43,20 +46,27 @@ static void write_entry(void *context)
                 returns ? ", void *hl_result" : "", stores.at, kernel->signature, returns ? "hl_result" : "0");
 }
 
-static hl_status load_entry(const hl_kernel *kernel, hl_loaded_entry *entry)
+hl_status hl_entry_build(const hl_kernel *kernel, const hl_shelf *shelf, hl_blob *image)
 {
     writing w = {.kernel = kernel};
-    hl_blob image = {0};
     hl_status status = hl_heap_run(&w.heap, write_entry, &w);
     if (status == HL_OK)
-        status = hl_cc_build(&(hl_cc_job){.flags = "-O2 -fno-stack-protector", .text = w.text.at, .preprocessed = true},
-                             &image);
-    if (status == HL_OK)
-        status = hl_library_load(&image, "hl_connect", &entry->library);
+        status = hl_cc_build(
+            &(hl_cc_job){.flags = "-O2 -fno-stack-protector", .text = w.text.at, .preprocessed = true, .shelf = shelf},
+            image);
+    hl_heap_free(&w.heap);
+    return status;
+}
+
+static hl_status load_entry(const hl_kernel *kernel, hl_loaded_entry *entry)
+{
+    const hl_prebuilt *prebuilt = hl_source_prebuilt(kernel->source);
+    hl_blob image;
+    HL_TRY(hl_entry_build(kernel, prebuilt ? &prebuilt->cpu : NULL, &image));
+    const hl_status status = hl_library_load(&image, "hl_connect", &entry->library);
     if (status == HL_OK)
         entry->function = ((connector)entry->library.entry)(hl_call_typed);
     free(image.data);
-    hl_heap_free(&w.heap);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /* A handle's life, and looking inside it. */
-#include "api/variant.h"
+#include "api/bundle.h"
 #include "base/memory.h"
 #include "cpu/original.h"
 #include "route/binding.h"
@@ -118,7 +118,7 @@ static hl_status copy_operand(const hl_kernel *kernel, hl_kernel *clone, int slo
     return HL_OK;
 }
 
-static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
+hl_status hl_kernel_check_copyable(const hl_kernel *kernel)
 {
     const hl_runner *runner = kernel->active ? &kernel->active->runner : NULL;
     /* They may hold addresses, which a copy would share. */
@@ -126,11 +126,22 @@ static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
         return hl_fail(HL_ERROR_USAGE,
                        "%s runs from the original file, whose globals cannot be copied; clone it before calling it",
                        kernel->source->function.name);
+    return HL_OK;
+}
+
+static hl_status copy_bindings(const hl_kernel *kernel, hl_kernel *clone)
+{
+    HL_TRY(hl_kernel_check_copyable(kernel));
     HL_TRY(hl_state_fetch_all(kernel));
     for (int slot = 0; slot < kernel->param_count; slot++)
         HL_TRY(copy_operand(kernel, clone, slot));
     hl_kernel_list_slots(clone);
+    return HL_OK;
+}
 
+static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
+{
+    HL_TRY(copy_bindings(kernel, clone));
     clone->route = kernel->route;
     clone->cpu_route = kernel->cpu_route;
     clone->former_route = kernel->former_route;
@@ -148,8 +159,23 @@ static hl_status copy_kernel(const hl_kernel *kernel, hl_kernel *clone)
     return HL_OK;
 }
 
-/* Takes over one reference to `source`. `original` is NULL, or the kernel to clone. */
-static hl_status create(hl_source *source, const hl_kernel *original, hl_kernel **kernel)
+static hl_status copy_unprepared(const hl_kernel *kernel, hl_kernel *clone)
+{
+    HL_TRY(copy_bindings(kernel, clone));
+    memcpy(clone->values, clone->given, (size_t)clone->param_count * sizeof *clone->values);
+    return HL_OK;
+}
+
+static hl_status bind_initial(const hl_kernel *none, hl_kernel *kernel)
+{
+    (void)none;
+    HL_TRY(hl_kernel_bind_globals(kernel));
+    return kernel->source->bundle ? hl_bundle_bind(kernel->source->bundle, kernel) : HL_OK;
+}
+
+/* Takes over one reference to `source`. */
+static hl_status create(hl_source *source, hl_status (*fill)(const hl_kernel *original, hl_kernel *made),
+                        const hl_kernel *original, hl_kernel **kernel)
 {
     hl_kernel *made = hl_memory_zeroed(sizeof *made);
     if (!made) {
@@ -163,7 +189,7 @@ static hl_status create(hl_source *source, const hl_kernel *original, hl_kernel 
     made->changes = HL_MOVED | HL_RESIZED;
     hl_status status = allocate_slots(made);
     if (status == HL_OK)
-        status = original ? copy_kernel(original, made) : hl_kernel_bind_globals(made);
+        status = fill(original, made);
     if (status == HL_OK)
         *kernel = made;
     else
@@ -171,26 +197,37 @@ static hl_status create(hl_source *source, const hl_kernel *original, hl_kernel 
     return status;
 }
 
-static hl_status open_kernel(const char *name, const char *text, bool complete, const hl_options *options,
-                             hl_kernel **kernel)
+static hl_status open_kernel(const hl_origin *origin, bool complete, const hl_options *options, hl_kernel **kernel)
 {
     if (kernel)
         *kernel = NULL;
     if (!complete || !kernel)
         return hl_fail(HL_ERROR_USAGE, "opening needs a source, and a place for the kernel");
     hl_source *source;
-    HL_TRY(hl_source_open(name, text, options ? options : &(hl_options){0}, &source));
-    return create(source, NULL, kernel);
+    HL_TRY(hl_source_open(origin, options ? options : &(hl_options){0}, &source));
+    return create(source, bind_initial, NULL, kernel);
 }
 
 hl_status hl_kernel_open(const char *path, const hl_options *options, hl_kernel **kernel)
 {
-    return open_kernel(path, NULL, path != NULL, options, kernel);
+    return open_kernel(&(hl_origin){.name = path, .is_bundle = hl_is_bundle(path)}, path != NULL, options, kernel);
 }
 
 hl_status hl_kernel_open_source(const char *name, const char *source, const hl_options *options, hl_kernel **kernel)
 {
-    return open_kernel(name ? name : "source.c", source, source != NULL, options, kernel);
+    return open_kernel(&(hl_origin){.name = name ? name : "source.c", .data = source}, source != NULL, options, kernel);
+}
+
+hl_status hl_kernel_open_bundle(const char *name, const void *data, size_t bytes, const hl_options *options,
+                                hl_kernel **kernel)
+{
+    return open_kernel(&(hl_origin){name ? name : "the bundle", data, bytes, true}, data != NULL, options, kernel);
+}
+
+hl_status hl_kernel_copy_bindings(hl_kernel *kernel, hl_kernel **copy)
+{
+    kernel->source->references++;
+    return create(kernel->source, copy_unprepared, kernel, copy);
 }
 
 hl_status hl_kernel_clone(hl_kernel *kernel, hl_kernel **clone)
@@ -200,7 +237,7 @@ hl_status hl_kernel_clone(hl_kernel *kernel, hl_kernel **clone)
     *clone = NULL;
     HL_TRY(hl_kernel_enter(kernel));
     kernel->source->references++;
-    return hl_kernel_leave(kernel, create(kernel->source, kernel, clone));
+    return hl_kernel_leave(kernel, create(kernel->source, copy_kernel, kernel, clone));
 }
 
 hl_status hl_kernel_rest(hl_kernel *kernel)

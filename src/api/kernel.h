@@ -111,6 +111,12 @@ void hl_kernel_list_slots(hl_kernel *kernel);
 /* Gives each global its initial value. */
 hl_status hl_kernel_bind_globals(hl_kernel *kernel);
 
+/* Refuses a kernel whose state is out of the library's reach. */
+hl_status hl_kernel_check_copyable(const hl_kernel *kernel);
+
+/* A clone that is not prepared. */
+hl_status hl_kernel_copy_bindings(hl_kernel *kernel, hl_kernel **copy);
+
 /* Copies `text` over a string of a report; NULL clears it. */
 void hl_report_set(const char **field, const char *text);
 void hl_reports_clear(hl_kernel *kernel);

@@ -97,3 +97,12 @@ hl_status hl_prepare_for_call(hl_kernel *kernel)
     HL_TRY(hl_layout_measure(kernel));
     return prepare_measured(kernel);
 }
+
+hl_status hl_prepare_dry(hl_kernel *kernel, const hl_hints *hints, hl_variant **variant)
+{
+    HL_TRY(hl_layout_measure(kernel));
+    HL_TRY(take_hints(kernel, hints));
+    remember_lengths(kernel);
+    HL_TRY(hl_layout_arrange(kernel, variant));
+    return hl_variant_adopt_call(kernel, *variant);
+}

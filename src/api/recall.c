@@ -1,5 +1,6 @@
 #include "api/recall.h"
 
+#include "api/bundle.h"
 #include "api/machine.h"
 #include "api/number.h"
 #include "cuda/pinned.h"
@@ -55,6 +56,8 @@ static void run_errand(void *context)
                 kernel->hints.seconds);
     hl_text_add(&e->heap, &text, "device %s\n", options->device ? options->device : "");
     hl_text_add(&e->heap, &text, "deadline %a\n", options->deadline_seconds);
+    if (hl_source_prebuilt(kernel->source))
+        hl_text_add(&e->heap, &text, "bundle %" PRIx64 "\n", kernel->source->bundle->archive.checksum);
     /* These say which compilers and drivers are found, and how much of the GPU they get. */
     static const char *const variables[] = {"CC", "LD_LIBRARY_PATH", "CUDA_LAUNCH_BLOCKING",
                                             "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"};

@@ -1,4 +1,5 @@
 /* A variant's prepared routes: one for each band of sizes. */
+#include "api/bundle.h"
 #include "api/layout.h"
 #include "api/routes.h"
 #include "base/memory.h"
@@ -30,7 +31,8 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
                                                 .staging_bytes = options->staging_bytes,
                                                 .device = options->device,
                                                 .deadline_ns = hl_source_deadline_ns(kernel->source),
-                                                .for_auto = options->route == HL_ROUTE_AUTO},
+                                                .prebuilt = hl_source_prebuilt(kernel->source),
+.for_auto = options->route == HL_ROUTE_AUTO},
                                       &runner->instance);
     }
     free((void *)bindings);
@@ -42,11 +44,15 @@ hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route
                           hl_runner *runner)
 {
     const hl_specialised *specialised = variant->specialised;
+    HL_TRY(hl_bundle_check_variant(kernel, variant));
     if (!hl_route_is_cpu(route) && !variant->program)
         return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", kernel->source->function.name,
                        specialised->declined ? specialised->declined : kernel->source->function.fallback);
     if (!hl_route_is_cpu(route) && specialised->misaligned)
         return hl_fail(HL_ERROR_ROUTE, "arrays of different alignments overlap, which only the CPU can take");
+    const char *lack = hl_bundle_lacks(kernel, route, sizes ? sizes : variant->sample);
+    if (lack)
+        return hl_fail(HL_ERROR_ROUTE, "%s", lack);
     hl_runner made = {.row = variant->program ? hl_route_rows[route] : &hl_original_route, .route = route};
     HL_TRY(variant->program ? start_program(kernel, variant, sizes, &made)
                             : hl_source_load_original(kernel->source, route == HL_ROUTE_THREADS, &made.instance));

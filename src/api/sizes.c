@@ -1,5 +1,6 @@
 #include "api/sizes.h"
 
+#include "api/bundle.h"
 #include "api/layout.h"
 #include "api/number.h"
 #include "base/memory.h"
@@ -44,11 +45,12 @@ const char *hl_route_excluded(const hl_kernel *kernel, const hl_variant *variant
         return "not tried: the options forbid it";
     if (route == HL_ROUTE_OPENCL && !kernel->source->options.device && !hl_opencl_may_contend())
         return "not tried: no GPU is seen that CUDA does not serve";
+    const char *lack = hl_bundle_lacks(kernel, route, values);
     if (!hl_route_is_chunked(route))
-        return NULL;
+        return lack;
     const hl_chunking *chunking = &variant->program->chunking;
-    if (chunking->declined)
-        return chunking->declined;
+    if (chunking->declined || lack)
+        return chunking->declined ? chunking->declined : lack;
     uint64_t bytes = 0;
     for (int i = 0; i < chunking->stream_count; i++)
         bytes += values[chunking->streams[i].slot].bytes;

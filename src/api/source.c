@@ -1,8 +1,11 @@
 #include "api/source.h"
 
 #include "api/array.h"
+#include "api/bundle.h"
 #include "api/number.h"
+#include "api/rehearsal.h"
 #include "base/cc.h"
+#include "base/file.h"
 #include "base/fork.h"
 #include "base/memory.h"
 #include "cpu/original.h"
@@ -139,13 +142,23 @@ static const char *const *preprocessor_words(opening *o)
     return words.at;
 }
 
-static void parse(opening *o)
+static void read_text(opening *o)
 {
     hl_source *source = o->source;
+    if (source->bundle) {
+        require(source, hl_blob_copy(source->bundle->source->data, source->bundle->source->bytes, &source->text));
+        return;
+    }
     if (!o->text)
         require(source, check_file(o->name));
     const char *text = o->text ? name_text(&source->heap, o->name, o->text) : NULL;
     require(source, hl_cc_preprocess(text ? NULL : o->name, text, preprocessor_words(o), &source->text));
+}
+
+static void parse(opening *o)
+{
+    hl_source *source = o->source;
+    read_text(o);
     hl_unit *unit;
     const hl_status status = hl_unit_parse(source->text.data, source->text.bytes, o->options->function, &unit);
     /* A syntax error can hide the function, and is then the better thing to report. */
@@ -157,9 +170,11 @@ static void parse(opening *o)
 
 /* ---- The function ---- */
 
-static hl_original describe_original(const hl_source *source, bool parallel)
+hl_original hl_source_original(const hl_source *source, bool parallel)
 {
+    const hl_prebuilt *prebuilt = hl_source_prebuilt(source);
     return (hl_original){.unit = source->unit,
+                         .shelf = prebuilt ? &prebuilt->cpu : NULL,
                          .text = source->text.data,
                          .inputs = source->inputs,
                          .parallel = parallel,
@@ -173,7 +188,7 @@ static hl_status build_original(hl_source *source, bool parallel)
 {
     if (source->originals[parallel].data)
         return HL_OK;
-    const hl_original original = describe_original(source, parallel);
+    const hl_original original = hl_source_original(source, parallel);
     hl_blob image;
     HL_TRY(hl_original_build(&original, &image));
     source->originals[parallel] = image;
@@ -268,7 +283,7 @@ static void open_source(void *context)
                                      .has_effects = unit->has_effects};
 }
 
-hl_status hl_source_open(const char *name, const char *text, const hl_options *options, hl_source **source)
+hl_status hl_source_open(const hl_origin *origin, const hl_options *options, hl_source **source)
 {
     HL_TRY(check_options(options));
     hl_source *made = hl_memory_zeroed(sizeof *made);
@@ -276,11 +291,15 @@ hl_status hl_source_open(const char *name, const char *text, const hl_options *o
         return HL_ERROR_MEMORY;
     made->references = 1;
     pthread_mutex_init(&made->lock, NULL);
-    made->options = *options;
+    hl_options whole = *options;
+    hl_status status =
+        origin->is_bundle ? hl_bundle_read(origin->name, origin->data, origin->bytes, &whole, &made->bundle) : HL_OK;
+    made->options = whole;
     made->options.function = NULL;
     made->options.preprocessor = made->options.link = NULL;
-    const hl_status status = hl_heap_run(&made->heap, open_source,
-                                         &(opening){.source = made, .name = name, .text = text, .options = options});
+    if (status == HL_OK)
+        status = hl_heap_run(&made->heap, open_source,
+                             &(opening){.source = made, .name = origin->name, .text = origin->data, .options = &whole});
     if (status == HL_OK)
         *source = made;
     else
@@ -297,6 +316,9 @@ void hl_source_release(hl_source *source)
         hl_library_unload(&entry->library);
         free(entry);
     }
+    if (source->bundle)
+        hl_rehearsal_free(source, source->bundle->rehearsal);
+    hl_bundle_free(source->bundle);
     if (source->program)
         hl_program_free(source->program);
     if (source->unit)
@@ -328,6 +350,6 @@ hl_status hl_source_load_original(hl_source *source, bool parallel, void **insta
     const hl_status status = build_original(source, parallel);
     hl_unlock(&source->lock);
     HL_TRY(status);
-    const hl_original original = describe_original(source, parallel);
+    const hl_original original = hl_source_original(source, parallel);
     return hl_original_load(&original, &source->originals[parallel], hl_source_threads(source), instance);
 }

@@ -11,7 +11,7 @@ enum { MAX_VARIANTS = 16 };
 
 /* ---- Programs ---- */
 
-static void release_specialised(const hl_source *source, hl_specialised *specialised)
+void hl_specialised_release(const hl_source *source, hl_specialised *specialised)
 {
     if (--specialised->references > 0)
         return;
@@ -68,7 +68,7 @@ static hl_status add_variant(hl_kernel *kernel, hl_specialised *specialised, hl_
     if (!made || !sample) {
         free(made);
         free(sample);
-        release_specialised(kernel->source, specialised);
+        hl_specialised_release(kernel->source, specialised);
         return HL_ERROR_MEMORY;
     }
     note_sizing_numbers(kernel, specialised->program);
@@ -85,7 +85,7 @@ static void remove_variant(hl_kernel *kernel, hl_variant **link)
     hl_variant *variant = *link;
     *link = variant->next;
     hl_variant_stop(variant);
-    release_specialised(kernel->source, variant->specialised);
+    hl_specialised_release(kernel->source, variant->specialised);
     free(variant->sample);
     free(variant);
 }
@@ -128,7 +128,7 @@ hl_status hl_variant_find(hl_kernel *kernel, bool misaligned, hl_variant **varia
     memcpy(made->assumptions, kernel->assumptions, assumption_bytes);
     const hl_status status = build_program(kernel, made);
     if (status != HL_OK) {
-        release_specialised(kernel->source, made);
+        hl_specialised_release(kernel->source, made);
         return status;
     }
     make_room(kernel);

@@ -34,15 +34,24 @@ typedef struct entry_name {
     char text[2 * sizeof(XXH128_hash_t) + sizeof ENTRY_SUFFIX];
 } entry_name;
 
-static entry_name name_for(const char *const *key)
+hl_digest hl_digest_of(const char *first, const char *const *rest)
 {
     XXH3_state_t state;
     XXH3_128bits_reset(&state);
-    XXH3_128bits_update(&state, HL_VERSION, sizeof HL_VERSION);
-    for (; *key; key++)
-        XXH3_128bits_update(&state, *key, strlen(*key) + 1);
-    entry_name name = {XXH3_128bits_digest(&state)};
-    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, name.hash.high64, name.hash.low64);
+    XXH3_128bits_update(&state, first, strlen(first) + 1);
+    for (; *rest; rest++)
+        XXH3_128bits_update(&state, *rest, strlen(*rest) + 1);
+    const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+    hl_digest digest = {hash.low64, hash.high64};
+    snprintf(digest.text, sizeof digest.text, "%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
+    return digest;
+}
+
+static entry_name name_for(const char *const *key)
+{
+    const hl_digest digest = hl_digest_of(HL_VERSION, key);
+    entry_name name = {{digest.low, digest.high}};
+    snprintf(name.text, sizeof name.text, "%s" ENTRY_SUFFIX, digest.text);
     return name;
 }
 

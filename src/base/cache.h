@@ -12,6 +12,14 @@ typedef struct hl_blob {
     size_t bytes;
 } hl_blob;
 
+typedef struct hl_digest {
+    uint64_t low, high;
+    char text[33]; /* in hexadecimal */
+} hl_digest;
+
+/* `rest` is NULL-terminated. */
+hl_digest hl_digest_of(const char *first, const char *const *rest);
+
 /* Finds the entry named by `key`, a NULL-terminated list of everything that the code depends on, or has `build` make
  * it and stores it. A cache that is damaged, refused or cannot be written only costs time. */
 hl_status hl_cache_get(const char *const *key, hl_status (*build)(void *context, hl_blob *code), void *context,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/process.h"
+#include "base/shelf.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -154,6 +155,13 @@ static void describe_processor(void)
     fclose(file);
 }
 
+const char *hl_cc_processor(void)
+{
+    static pthread_once_t described = PTHREAD_ONCE_INIT;
+    pthread_once(&described, describe_processor);
+    return processor;
+}
+
 static bool find_program(hl_heap *heap, const char *name, struct stat *about)
 {
     if (strchr(name, '/'))
@@ -238,15 +246,15 @@ static hl_status compile_and_tidy(void *context, hl_blob *library)
 
 static void build(void *context)
 {
-    static pthread_once_t described = PTHREAD_ONCE_INIT;
-    pthread_once(&described, describe_processor);
-
     building *b = context;
     const hl_cc_job *job = b->job;
     add_compiler(&b->command);
     add_split(&b->command, QUIET_FLAGS " " LIBRARY_FLAGS);
     add_split(&b->command, job->flags);
-    const char *key[] = {describe_compiler(&b->command), processor, job->text, job->support, NULL};
+    for (size_t i = 0; job->shelf && i < b->command.words.count; i++)
+        if (strcmp(b->command.words.at[i], "-march=native") == 0)
+            b->command.words.at[i] = hl_heap_printf(&b->command.heap, "-march=%s", job->shelf->target);
+    const char *key[] = {describe_compiler(&b->command), hl_cc_processor(), job->text, job->support, NULL};
     /* Code for an unknown processor would be taken for that of any other which shares the cache. */
     const hl_status status = job->inputs || !*processor ? compile_and_tidy(b, b->library)
                                                         : hl_cache_get(key, compile_and_tidy, b, b->library);
@@ -254,10 +262,16 @@ static void build(void *context)
         hl_heap_unwind(&b->command.heap, status);
 }
 
-hl_status hl_cc_build(const hl_cc_job *job, hl_blob *library)
+static hl_status build_and_tidy(void *job, hl_blob *library)
 {
     building b = {.job = job, .library = library};
     const hl_status status = hl_heap_run(&b.command.heap, build, &b);
     hl_heap_free(&b.command.heap);
     return status;
+}
+
+hl_status hl_cc_build(const hl_cc_job *job, hl_blob *library)
+{
+    const char *const key[] = {job->flags, job->text, job->support, NULL};
+    return hl_shelf_get(job->shelf, key, build_and_tidy, (void *)job, library);
 }

@@ -4,6 +4,8 @@
 
 #include "base/cache.h"
 
+struct hl_shelf;
+
 enum { HL_MAX_SOURCE_BYTES = 64 << 20 };
 
 /* Reads the file at `path`, or `text` if that is NULL. `options` is NULL-terminated. A zero byte follows the output. */
@@ -11,6 +13,9 @@ hl_status hl_cc_preprocess(const char *path, const char *text, const char *const
 
 /* Looks for errors in preprocessed text. */
 hl_status hl_cc_check(const char *text);
+
+/* The lines of /proc/cpuinfo that -march=native depends on, or "". */
+const char *hl_cc_processor(void);
 
 typedef struct hl_cc_job {
     const char *flags; /* separated by spaces */
@@ -20,6 +25,9 @@ typedef struct hl_cc_job {
 
     /* More arguments, NULL-terminated, or NULL. They can name any file, so a job that has some is not cached. */
     const char *const *inputs;
+
+    /* A bundle's code, or NULL. Its target then stands in for -march=native. */
+    const struct hl_shelf *shelf;
 } hl_cc_job;
 
 /* Makes a shared library out of whatever its exported functions reach. */

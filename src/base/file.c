@@ -1,13 +1,26 @@
 #include "base/file.h"
 
+#include "base/error.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+hl_status hl_blob_copy(const void *data, size_t bytes, hl_blob *copy)
+{
+    char *made = malloc(bytes + 1);
+    if (!made)
+        return hl_fail(HL_ERROR_MEMORY, "out of memory for %zu bytes", bytes);
+    *(char *)mempcpy(made, data, bytes) = 0;
+    *copy = (hl_blob){made, bytes};
+    return HL_OK;
+}
 
 bool hl_file_read(int file, hl_blob *contents)
 {

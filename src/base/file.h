@@ -4,6 +4,9 @@
 
 #include "base/cache.h"
 
+/* A zero byte follows the copy. This one sets the error. */
+hl_status hl_blob_copy(const void *data, size_t bytes, hl_blob *copy);
+
 /* From the start of a seekable file. A zero byte follows the data. */
 bool hl_file_read(int file, hl_blob *contents);
 bool hl_file_read_path(const char *path, hl_blob *contents);

@@ -12,25 +12,43 @@ extern const char hl_pool_member_text[], hl_cpu_team_text[];
 static pthread_mutex_t loaded_lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_cpu_code *loaded;
 
-static hl_status compile(hl_cpu_code *code, const hl_value *sample)
+static hl_status build(const hl_job *job, hl_machine machine, hl_code **generated, hl_blob *image)
 {
-    const hl_target target = {.machine = code->machine, .sample = sample, .has_deadline = code->has_deadline};
-    HL_TRY(hl_code_generate(code->program, &target, &code->generated));
+    const hl_target target = {.machine = machine,
+                              .sample = job->prebuilt ? job->prebuilt->sample : job->sample,
+                              .has_deadline = job->deadline_ns > 0};
+    HL_TRY(hl_code_generate(job->program, &target, generated));
     char *text;
-    if (asprintf(&text, "#define HL_ALONE %d\n%s%s%s", code->machine == HL_ONE_CORE, hl_pool_member_text,
-                 hl_cpu_team_text, code->generated->text) < 0)
+    if (asprintf(&text, "#define HL_ALONE %d\n%s%s%s", machine == HL_ONE_CORE, hl_pool_member_text, hl_cpu_team_text,
+                 (*generated)->text) < 0)
         return hl_fail(HL_ERROR_MEMORY, "out of memory for the generated code");
-    hl_blob image;
-    hl_status status = hl_cc_build(
-        &(hl_cc_job){.flags = code->no_fma ? HL_CPU_FLAGS("off") : HL_CPU_FLAGS("fast"), .text = text}, &image);
+    const hl_status status = hl_cc_build(&(hl_cc_job){.flags = job->no_fma ? HL_CPU_FLAGS("off") : HL_CPU_FLAGS("fast"),
+                                                      .text = text,
+                                                      .shelf = job->prebuilt ? &job->prebuilt->cpu : NULL},
+                                         image);
     free(text);
     if (status == HL_ERROR_SOURCE)
-        return hl_fail(HL_ERROR_SYSTEM, "cc refused the code generated for %s: %s", code->program->unit->name,
+        return hl_fail(HL_ERROR_SYSTEM, "cc refused the code generated for %s: %s", job->program->unit->name,
                        hl_last_error());
-    if (status == HL_OK) {
-        status = hl_library_load(&image, "hl_cpu_entry", &code->library);
-        free(image.data);
-    }
+    return status;
+}
+
+static hl_status compile(hl_cpu_code *code, const hl_job *job)
+{
+    hl_blob image;
+    HL_TRY(build(job, code->machine, &code->generated, &image));
+    const hl_status status = hl_library_load(&image, "hl_cpu_entry", &code->library);
+    free(image.data);
+    return status;
+}
+
+hl_status hl_cpu_code_shelve(const hl_job *job, hl_machine machine)
+{
+    hl_code *generated = NULL;
+    hl_blob image = {0};
+    const hl_status status = build(job, machine, &generated, &image);
+    hl_code_free(generated);
+    free(image.data);
     return status;
 }
 
@@ -63,7 +81,7 @@ hl_status hl_cpu_code_get(const hl_job *job, hl_machine machine, hl_cpu_code **c
                                .no_fma = job->no_fma,
                                .has_deadline = has_deadline,
                                .references = 1};
-        const hl_status status = compile(found, job->sample);
+        const hl_status status = compile(found, job);
         if (status != HL_OK) {
             destroy(found);
             return status;

@@ -30,4 +30,7 @@ typedef struct hl_cpu_code {
 hl_status hl_cpu_code_get(const hl_job *job, hl_machine machine, hl_cpu_code **code);
 void hl_cpu_code_release(hl_cpu_code *code);
 
+/* Compiles for the bundle that the job is filling, and loads nothing. */
+hl_status hl_cpu_code_shelve(const hl_job *job, hl_machine machine);
+
 #endif

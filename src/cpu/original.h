@@ -12,6 +12,7 @@ typedef struct hl_original {
     bool parallel, no_fma, reference;
     hl_baseline baseline;
     int64_t deadline_ns; /* 0 for none */
+    const hl_shelf *shelf; /* as in hl_cc_job */
 } hl_original;
 
 hl_status hl_original_build(const hl_original *original, hl_blob *image);

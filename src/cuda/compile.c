@@ -22,6 +22,9 @@ static const char *const prelude_names[] = {PRELUDES(FILE_NAME)};
 
 typedef struct compilation {
     const hl_layout *layout;
+    const hl_gpu_target *target; /* NULL for the open GPU */
+    int architecture;
+    bool is_ptx;
     hl_heap heap;
     hl_text source;
     const char *options[5]; /* the last may be NULL */
@@ -109,10 +112,15 @@ static void compose(void *context)
         if (layout->packed || (prelude_texts[i] != hl_codec_format_text && prelude_texts[i] != hl_codec_device_text))
             ADD(c, "%s\n#include \"%s\"\n", i + 1 == HL_COUNT(prelude_names) ? layout->code->text : "",
                 prelude_names[i]);
+}
 
-    c->options[0] = hl_cuda.ptx_architecture
-                        ? hl_heap_printf(&c->heap, "--gpu-architecture=compute_%d", hl_cuda.ptx_architecture)
-                        : hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", hl_cuda.architecture);
+static void ask_nvrtc(void *context)
+{
+    compilation *c = context;
+    c->architecture = c->target ? c->target->architecture : hl_cuda.architecture;
+    c->is_ptx = !c->target && hl_cuda.ptx_architecture;
+    c->options[0] = c->is_ptx ? hl_heap_printf(&c->heap, "--gpu-architecture=compute_%d", hl_cuda.ptx_architecture)
+                              : hl_heap_printf(&c->heap, "--gpu-architecture=sm_%d", c->architecture);
     /* From 12.9 NVRTC has a cache of its own, which would only repeat ours. */
     c->options[4] = hl_cuda.nvrtc_major * 100 + hl_cuda.nvrtc_minor >= 1209 ? "--no-cache" : NULL;
     c->version = hl_heap_printf(&c->heap, "NVRTC %d.%d", hl_cuda.nvrtc_major, hl_cuda.nvrtc_minor);
@@ -125,15 +133,14 @@ static hl_status refusal(const compilation *c, nvrtc_program program, int result
     if (log)
         hl_cuda.nvrtcGetProgramLog(program, log);
     hl_set_error("%s cannot compile %s for sm_%d (error %d): %s", c->version, c->layout->program->unit->name,
-                 hl_cuda.architecture, result, log ? log : "");
+                 c->architecture, result, log ? log : "");
     free(log);
     return HL_ERROR_ROUTE;
 }
 
 /* Machine code, or PTX for the driver to finish. */
-static hl_status take_code(nvrtc_program program, hl_blob *code)
+static hl_status take_code(nvrtc_program program, bool is_ptx, hl_blob *code)
 {
-    const bool is_ptx = hl_cuda.ptx_architecture;
     size_t bytes = 0;
     if ((is_ptx ? hl_cuda.nvrtcGetPTXSize : hl_cuda.nvrtcGetCUBINSize)(program, &bytes) || !bytes)
         return hl_fail(HL_ERROR_SYSTEM, "NVRTC produced no code");
@@ -157,22 +164,33 @@ static hl_status run_nvrtc(void *context, hl_blob *cubin)
     if (result)
         return hl_fail(HL_ERROR_SYSTEM, "NVRTC cannot start (error %d)", result);
     result = hl_cuda.nvrtcCompileProgram(program, (int)HL_COUNT(c->options) - !c->options[4], c->options);
-    const hl_status status = result ? refusal(c, program, result) : take_code(program, cubin);
+    const hl_status status = result ? refusal(c, program, result) : take_code(program, c->is_ptx, cubin);
     hl_cuda.nvrtcDestroyProgram(&program);
     return status;
 }
 
-hl_status hl_cuda_compile(const hl_layout *layout, bool no_fma, hl_blob *cubin)
+static hl_status compile(void *context, hl_blob *cubin)
+{
+    compilation *c = context;
+    if (c->target)
+        HL_TRY(hl_cuda_open_compiler(c->target->architecture));
+    HL_TRY(hl_heap_run(&c->heap, ask_nvrtc, c));
+    const char *const key[] = {c->version,    c->options[0], c->options[1],      c->options[2],
+                               c->options[3], c->source.at,  PRELUDES(TEXT) NULL};
+    return hl_cache_get(key, run_nvrtc, c, cubin);
+}
+
+hl_status hl_cuda_compile(const hl_layout *layout, bool no_fma, const hl_gpu_target *target, hl_blob *cubin)
 {
     compilation c = {
         .layout = layout,
+        .target = target,
         .options = {NULL, no_fma ? "--fmad=false" : "--fmad=true", "--std=c++17", "--disable-warnings"},
     };
     hl_status status = hl_heap_run(&c.heap, compose, &c);
     if (status == HL_OK) {
-        const char *const key[] = {c.version,    c.options[0], c.options[1],       c.options[2],
-                                   c.options[3], c.source.at,  PRELUDES(TEXT) NULL};
-        status = hl_cache_get(key, run_nvrtc, &c, cubin);
+        const char *const key[] = {c.options[1], c.options[2], c.source.at, PRELUDES(TEXT) NULL};
+        status = hl_shelf_get(target ? &target->shelf : NULL, key, compile, &c, cubin);
     }
     hl_heap_free(&c.heap);
     return status;

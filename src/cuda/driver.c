@@ -4,6 +4,7 @@
 #include "route/devices.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ hl_gpu hl_cuda;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_device devices[MOST_DEVICES];
 static size_t device_count;
+static bool is_open, has_nvrtc; /* one that suits the open GPU */
 
 typedef struct symbol {
     const char *name;
@@ -98,25 +100,25 @@ hl_status hl_cuda_devices(const hl_device **all, size_t *count)
     return found ? HL_OK : HL_ERROR_ROUTE;
 }
 
-/* The newest architecture that NVRTC knows and the GPU can run, or 0. */
-static int nearest_architecture(void)
+/* The newest architecture that NVRTC knows and such a GPU can run, or 0. */
+static int nearest_architecture(int architecture)
 {
     int count, known[MOST_ARCHITECTURES], nearest = 0;
     if (hl_cuda.nvrtcGetNumSupportedArchs(&count) || count > MOST_ARCHITECTURES ||
         hl_cuda.nvrtcGetSupportedArchs(known))
         return 0;
-    for (int i = 0; i < count && known[i] <= hl_cuda.architecture; i++)
+    for (int i = 0; i < count && known[i] <= architecture; i++)
         nearest = known[i];
     return nearest;
 }
 
-static hl_status adopt_nvrtc(void *library, int driver)
+static hl_status adopt_nvrtc(void *library, int driver, int architecture)
 {
     static const symbol symbols[] = {HL_NVRTC_CALLS(SYMBOL)};
     HL_TRY(look_up(library, "NVRTC", symbols, HL_COUNT(symbols)));
     if (hl_cuda.nvrtcVersion(&hl_cuda.nvrtc_major, &hl_cuda.nvrtc_minor))
         return hl_fail(HL_ERROR_ROUTE, "NVRTC does not give its version");
-    const int major = hl_cuda.nvrtc_major, minor = hl_cuda.nvrtc_minor, nearest = nearest_architecture();
+    const int major = hl_cuda.nvrtc_major, minor = hl_cuda.nvrtc_minor, nearest = nearest_architecture(architecture);
     if (major < OLDEST_NVRTC)
         return hl_fail(HL_ERROR_ROUTE, "NVRTC %d.%d is too old: %d is needed", major, minor, OLDEST_NVRTC);
     /* A driver runs machine code from any toolkit up to the end of its own major version. */
@@ -127,21 +129,19 @@ static hl_status adopt_nvrtc(void *library, int driver)
                        major, minor, driver / 1000, driver % 1000 / 10);
     if (!nearest)
         return hl_fail(HL_ERROR_ROUTE, "NVRTC %d.%d no longer compiles for sm_%d; install an older NVRTC", major, minor,
-                       hl_cuda.architecture);
-    hl_cuda.ptx_architecture = nearest == hl_cuda.architecture ? 0 : nearest;
+                       architecture);
+    hl_cuda.ptx_architecture = nearest == architecture ? 0 : nearest;
     return HL_OK;
 }
 
 /* Takes the first that suits the driver and the GPU. */
-static hl_status find_nvrtc(void)
+static hl_status find_nvrtc(int driver, int architecture)
 {
     static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
-    int driver;
-    HL_TRY(hl_cuda_check(hl_cuda.cuDriverGetVersion(&driver), "asking for the driver's version"));
     bool found = false;
     for (size_t i = 0; i < HL_COUNT(files); i++) {
         void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
-        if (library && adopt_nvrtc(library, driver) == HL_OK)
+        if (library && adopt_nvrtc(library, driver, architecture) == HL_OK)
             return HL_OK;
         found |= library != NULL;
     }
@@ -150,22 +150,32 @@ static hl_status find_nvrtc(void)
     return HL_ERROR_ROUTE;
 }
 
-static hl_status start(size_t number)
+static hl_status need_nvrtc(void)
+{
+    if (!has_nvrtc)
+        HL_TRY(find_nvrtc(hl_cuda.driver_version, hl_cuda.architecture));
+    has_nvrtc = true;
+    return HL_OK;
+}
+
+static hl_status start(size_t number, bool compiles)
 {
     HL_TRY(hl_cuda_check(hl_cuda.cuDeviceGet(&hl_cuda.device, (int)number), "looking for a GPU"));
     HL_TRY(describe(hl_cuda.device));
     hl_cuda.is_integrated = devices[number].shares_memory;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     hl_cuda.launches_wait = blocking && strtol(blocking, NULL, 10) != 0;
-    HL_TRY(find_nvrtc());
+    HL_TRY(hl_cuda_check(hl_cuda.cuDriverGetVersion(&hl_cuda.driver_version), "asking for the driver's version"));
+    has_nvrtc = false;
+    if (compiles)
+        HL_TRY(need_nvrtc());
     return hl_cuda_check(hl_cuda.cuDevicePrimaryCtxRetain(&hl_cuda.context, hl_cuda.device),
                          "opening the GPU's context");
 }
 
 /* A failure is not remembered: a GPU that was full or taken may be free next time. */
-static hl_status open_device(const char *wanted)
+static hl_status open_device(const char *wanted, bool compiles)
 {
-    static bool is_open;
     static size_t open_number;
     HL_TRY(find_devices());
     size_t number = open_number;
@@ -175,19 +185,41 @@ static hl_status open_device(const char *wanted)
         return hl_fail(HL_ERROR_ROUTE, "the CUDA routes use one GPU for each process, and this one has opened %zu: %s",
                        open_number, devices[open_number].name);
     if (!is_open)
-        HL_TRY(start(number));
+        HL_TRY(start(number, compiles));
     is_open = true;
     open_number = number;
-    return HL_OK;
+    return compiles ? need_nvrtc() : HL_OK;
+}
+
+static hl_status open_locked(const char *wanted, bool compiles)
+{
+    HL_TRY(claim_driver());
+    hl_lock(&lock);
+    const bool opened = open_device(wanted, compiles) == HL_OK;
+    hl_unlock(&lock);
+    return opened ? HL_OK : HL_ERROR_ROUTE;
 }
 
 hl_status hl_cuda_open_device(const char *wanted)
 {
+    return open_locked(wanted, true);
+}
+
+hl_status hl_cuda_open_without_compiler(const char *wanted)
+{
+    return open_locked(wanted, false);
+}
+
+hl_status hl_cuda_open_compiler(int architecture)
+{
     HL_TRY(claim_driver());
     hl_lock(&lock);
-    const bool opened = open_device(wanted) == HL_OK;
+    hl_status status = is_open ? need_nvrtc() : find_nvrtc(INT_MAX, architecture);
+    if (status == HL_OK && nearest_architecture(architecture) != architecture)
+        status = hl_fail(HL_ERROR_ROUTE, "NVRTC %d.%d does not compile for sm_%d", hl_cuda.nvrtc_major,
+                         hl_cuda.nvrtc_minor, architecture);
     hl_unlock(&lock);
-    return opened ? HL_OK : HL_ERROR_ROUTE;
+    return status;
 }
 
 /* Unless a thread's mode is relaxed, its queries, waits and allocations fail while any other thread captures a graph,

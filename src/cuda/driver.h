@@ -122,6 +122,7 @@ typedef struct hl_gpu {
     int multiprocessors;
     int shared_bytes;   /* the most that one block may have */
     bool launches_wait; /* for the kernel's end, so that the host cannot feed it */
+    int driver_version; /* 13000 for CUDA 13.0 */
     int nvrtc_major, nvrtc_minor;
     int ptx_architecture; /* if NVRTC is older than the GPU, what it compiles for instead; else 0 */
 } hl_gpu;
@@ -132,6 +133,10 @@ extern hl_gpu hl_cuda;
 /* `wanted` is as hl_options.device, and NULL takes the GPU that is open, or else the first. HL_ERROR_ROUTE says what is
  * missing. */
 hl_status hl_cuda_open_device(const char *wanted);
+
+/* The GPU alone, for a bundle's code; and NVRTC alone, to make such code. */
+hl_status hl_cuda_open_without_compiler(const char *wanted);
+hl_status hl_cuda_open_compiler(int architecture);
 
 static inline hl_status hl_cuda_open(void)
 {

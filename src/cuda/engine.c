@@ -9,12 +9,12 @@
 /* A hint, which the driver exceeds if one block needs more. It leaves room for a second small kernel. */
 enum { SMALL_SHARED_PERCENT = 25 };
 
-static hl_status load_kernel(hl_engine *engine, bool no_fma)
+static hl_status load_kernel(hl_engine *engine, hl_engine_style style)
 {
     const hl_layout *layout = &engine->layout;
     hl_lease *lease = &engine->lease;
     hl_blob cubin;
-    HL_TRY(hl_cuda_compile(layout, no_fma, &cubin));
+    HL_TRY(hl_cuda_compile(layout, style.no_fma, style.target, &cubin));
     cu_module module;
     const cu_result loaded = hl_cuda.cuModuleLoadData(&module, cubin.data);
     free(cubin.data);
@@ -92,7 +92,7 @@ static hl_status build(hl_engine *engine, const hl_layout_goal *goal, hl_engine_
     if (!engine->header || !engine->lease.launch)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
     engine->lease.launch->deadline_ns = (uint64_t)goal->deadline_ns;
-    HL_TRY(load_kernel(engine, style.no_fma));
+    HL_TRY(load_kernel(engine, style));
     HL_TRY(map_mailbox(engine));
     if (!style.resident)
         engine->mailbox.scouts = 0; /* they begin with a launch's second call */

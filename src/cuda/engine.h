@@ -5,6 +5,7 @@
 #include "cuda/lease.h"
 #include "cuda/mailbox.h"
 #include "cuda/ring.h"
+#include "route/prebuilt.h"
 
 typedef struct hl_engine {
     hl_layout layout;
@@ -28,6 +29,7 @@ typedef struct hl_engine {
 typedef struct hl_engine_style {
     bool resident, no_fma;
     int threads; /* as in hl_options */
+    const hl_gpu_target *target; /* a bundle's, or NULL */
 } hl_engine_style;
 
 /* These two go between hl_cuda_enter and hl_cuda_leave. The owner fills in `lease.launch->bound` and records it. */

@@ -28,25 +28,50 @@ static void describe(hl_instance *self, const hl_value *sample)
         snprintf(at, end - at, ", copy engine");
 }
 
-hl_status hl_instance_open_engine(const hl_instance *self, const hl_value *sample, const hl_value *largest,
-                                  hl_extent at_least, hl_tuning tuning, hl_engine **engine)
+hl_gpu_target hl_cuda_own_target(void)
 {
-    const hl_layout_goal goal = {
+    return (hl_gpu_target){.architecture = hl_cuda.architecture,
+                           .multiprocessors = hl_cuda.multiprocessors,
+                           .shared_bytes = hl_cuda.shared_bytes,
+                           .is_integrated = hl_cuda.is_integrated};
+}
+
+hl_instance hl_instance_for(const hl_job *job, hl_route route, const hl_gpu_target *target)
+{
+    return (hl_instance){.program = job->program,
+                         .route = route,
+                         .style = {route == HL_ROUTE_RESIDENT, job->no_fma, job->threads, target},
+                         .staging_bytes = job->staging_bytes,
+                         .deadline_ns = job->deadline_ns};
+}
+
+hl_layout_goal hl_instance_goal(const hl_instance *self, const hl_value *sample, const hl_value *largest,
+                                hl_extent at_least, hl_tuning tuning)
+{
+    const hl_gpu_target gpu = self->style.target ? *self->style.target : hl_cuda_own_target();
+    const bool launches_wait = !self->style.target && hl_cuda.launches_wait;
+    return (hl_layout_goal){
         .program = self->program,
         .sample = sample,
         .largest = largest,
         .at_least = at_least,
-        .max_blocks = self->route == HL_ROUTE_GPU_SERIAL ? 0 : hl_cuda.multiprocessors,
-        .max_shared_bytes = (size_t)hl_cuda.shared_bytes,
+        .max_blocks = self->route == HL_ROUTE_GPU_SERIAL ? 0 : gpu.multiprocessors,
+        .max_shared_bytes = (size_t)gpu.shared_bytes,
         .staging_bytes = self->staging_bytes,
         .deadline_ns = self->deadline_ns,
-        .may_have_ring = !hl_cuda.launches_wait,
-        .may_have_scouts = !hl_cuda.launches_wait,
-        .is_integrated = hl_cuda.is_integrated,
+        .may_have_ring = !launches_wait,
+        .may_have_scouts = !launches_wait,
+        .is_integrated = gpu.is_integrated,
         .chunked = hl_route_is_chunked(self->route),
         .packed = self->route == HL_ROUTE_PACKED,
         .tuning = tuning,
     };
+}
+
+hl_status hl_instance_open_engine(const hl_instance *self, const hl_value *sample, const hl_value *largest,
+                                  hl_extent at_least, hl_tuning tuning, hl_engine **engine)
+{
+    const hl_layout_goal goal = hl_instance_goal(self, sample, largest, at_least, tuning);
     return hl_engine_open(&goal, self->style, self->copies, engine);
 }
 

@@ -52,7 +52,7 @@ static hl_status pin(buffer *self)
 
 static hl_status acquire(buffer *self)
 {
-    if (hl_cuda_open() != HL_OK)
+    if (hl_cuda_open_without_compiler(NULL) != HL_OK)
         return !self->allocated || (self->data = hl_memory_alloc(self->bytes)) ? HL_OK : HL_ERROR_MEMORY;
     HL_TRY(hl_cuda_enter());
     const hl_status status = pin(self);

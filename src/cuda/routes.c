@@ -2,6 +2,7 @@
  * in chunks. */
 #include "base/thread.h"
 #include "cuda/instance.h"
+#include "cuda/target.h"
 #include "pool/pool.h"
 
 #include <stdio.h>
@@ -32,32 +33,29 @@ static hl_status fill(hl_instance *self, const hl_job *job)
     const size_t count = (size_t)self->program->slot_count;
     if (!(self->sample = hl_memory_alloc(2 * count * sizeof *self->sample)))
         return HL_ERROR_MEMORY;
-    memcpy(self->sample, job->sample, count * sizeof *self->sample);
-    self->largest = memcpy(self->sample + count, job->largest, count * sizeof *self->sample);
+    memcpy(self->sample, job->prebuilt ? job->prebuilt->sample : job->sample, count * sizeof *self->sample);
+    self->largest = memcpy(self->sample + count, job->prebuilt ? job->prebuilt->largest : job->largest, count * sizeof *self->sample);
     HL_TRY(hl_cuda_stream_create(&self->copies));
     for (int slot = 0; slot < self->program->slot_count; slot++) {
         const hl_slot *about = &self->program->slots[slot];
         if (about->in_memory && about->bound)
             HL_TRY(hl_placed_open(about, job->bindings[slot], self->copies, &self->placed[slot]));
     }
-    return hl_instance_replace_engine(self, job->sample, job->largest, (hl_extent){0});
+    return hl_instance_replace_engine(self, self->sample, self->largest, (hl_extent){0});
 }
 
 static hl_status prepare(const hl_job *job, hl_route route, void **made)
 {
     if (hl_route_is_chunked(route) && job->program->chunking.declined)
         return hl_fail(HL_ERROR_ROUTE, "%s", job->program->chunking.declined);
-    HL_TRY(hl_cuda_open_device(job->device));
+    const hl_gpu_target *target = NULL;
+    HL_TRY(job->prebuilt ? hl_gpu_target_choose(job, &target) : hl_cuda_open_device(job->device));
     if (hl_route_is_chunked(route) && hl_cuda.launches_wait)
         return hl_fail(HL_ERROR_ROUTE, "chunks cannot reach a running kernel while CUDA_LAUNCH_BLOCKING is set");
     hl_instance *self = calloc(1, sizeof *self + (size_t)job->program->slot_count * sizeof *self->placed);
     if (!self)
         return hl_fail(HL_ERROR_MEMORY, "out of memory while preparing the GPU");
-    *self = (hl_instance){.program = job->program,
-                          .route = route,
-                          .style = {route == HL_ROUTE_RESIDENT, job->no_fma, job->threads},
-                          .staging_bytes = job->staging_bytes,
-                          .deadline_ns = job->deadline_ns};
+    *self = hl_instance_for(job, route, target);
     hl_status status = hl_cuda_enter();
     if (status == HL_OK) {
         status = fill(self, job);
@@ -114,7 +112,9 @@ static hl_status grow(hl_instance *self, const hl_value *values, hl_extent neede
                                 grown(had.buffer, needed.buffer)};
     hl_lease_rest(&self->engine->lease);
     HL_TRY(hl_cuda_enter());
-    const hl_status status = hl_instance_replace_engine(self, values, values, at_least);
+    const hl_status status = self->style.target
+                                 ? hl_instance_replace_engine(self, self->sample, self->largest, (hl_extent){0})
+                                 : hl_instance_replace_engine(self, values, values, at_least);
     hl_cuda_leave();
     return status;
 }
@@ -125,9 +125,11 @@ static hl_status plan(hl_instance *self, const hl_value *values)
     self->engine->has_written = false;
     HL_TRY(hl_layout_frame(&self->engine->layout, values, self->engine->header, &size));
     const hl_extent *room = &self->engine->layout.capacity;
-    if (size.request > room->request || size.reply > room->reply || size.frame > room->frame ||
-        size.arena > room->arena || size.buffer > room->buffer || size.streamed > room->streamed ||
-        self->engine->broken) {
+    const bool is_too_large = size.request > room->request || size.reply > room->reply || size.frame > room->frame ||
+                              size.arena > room->arena || size.buffer > room->buffer || size.streamed > room->streamed;
+    if (is_too_large && self->style.target)
+        return hl_fail(HL_ERROR_ROUTE, HL_PREBUILT_TOO_SMALL);
+    if (is_too_large || self->engine->broken) {
         HL_TRY(grow(self, values, size));
         HL_TRY(hl_layout_frame(&self->engine->layout, values, self->engine->header, &size));
     }

@@ -62,6 +62,11 @@ static bool challenge(contest *c, hl_tuning tuning)
     return wins;
 }
 
+static hl_tuning copier_tuning(const hl_program *program)
+{
+    return (hl_tuning){program->chunking.any_cut ? MOST_DOUBLINGS : 0, .by_copier = true};
+}
+
 static void search(contest *c, size_t streamed_bytes)
 {
     const bool any_cut = c->self->program->chunking.any_cut;
@@ -74,7 +79,22 @@ static void search(contest *c, size_t streamed_bytes)
         challenge(c, (hl_tuning){doublings, depth});
     /* Each copy costs a driver call, so only long chunks give it a chance. */
     if (streamed_bytes >= FEWEST_COPIER_BYTES && !hl_cuda.is_integrated)
-        challenge(c, (hl_tuning){any_cut ? MOST_DOUBLINGS : 0, .by_copier = true});
+        challenge(c, copier_tuning(c->self->program));
+}
+
+hl_tunings hl_tunings_with_own_code(const hl_layout *layout, const hl_value *sample)
+{
+    const size_t bytes = hl_layout_streamed_bytes(layout, sample);
+    hl_tunings found = {0};
+    _Static_assert(MOST_HALVINGS + MOST_DOUBLINGS < HL_COUNT(found.at), "they must all fit");
+    if (bytes < FEWEST_BYTES || bytes > MOST_BYTES)
+        return found;
+    for (int doublings = -MOST_HALVINGS; layout->program->chunking.any_cut && doublings <= MOST_DOUBLINGS; doublings++)
+        if (doublings)
+            found.at[found.count++] = (hl_tuning){doublings};
+    if (bytes >= FEWEST_COPIER_BYTES)
+        found.at[found.count++] = copier_tuning(layout->program);
+    return found;
 }
 
 hl_status hl_instance_tune(void *instance, hl_stopwatch stopwatch)

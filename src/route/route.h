@@ -3,6 +3,7 @@
 #define HL_ROUTE_ROUTE_H
 
 #include "compile/program.h"
+#include "route/prebuilt.h"
 
 #include <stdatomic.h>
 
@@ -32,6 +33,7 @@ typedef struct hl_job {
     const char *device;
     int64_t deadline_ns; /* 0 for none */
     bool for_auto;       /* and so not forced */
+    const hl_prebuilt *prebuilt; /* NULL unless the code is a bundle's */
 } hl_job;
 
 /* Times the instance that is being tuned, on copies. Gives 0 if it cannot. */
@@ -78,6 +80,11 @@ typedef struct hl_route_row {
 static inline bool hl_route_is_cpu(hl_route route)
 {
     return route == HL_ROUTE_SERIAL || route == HL_ROUTE_THREADS;
+}
+
+static inline bool hl_route_is_cuda(hl_route route)
+{
+    return route != HL_ROUTE_AUTO && route != HL_ROUTE_OPENCL && !hl_route_is_cpu(route);
 }
 
 static inline bool hl_route_is_chunked(hl_route route)
