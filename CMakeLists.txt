@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
-project(hotloop VERSION 0.1.0 LANGUAGES C)
+project(hotloop VERSION 0.1.0 LANGUAGES C
+    DESCRIPTION "Runs C functions with OpenMP loops on one core, all cores or a GPU")
 
 option(HOTLOOP_TESTS "Build the tests, which need cmocka" ON)
+option(HOTLOOP_PYTHON "Build the Python package, which needs the headers of Python and NumPy" ${SKBUILD})
 set(HOTLOOP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -54,11 +56,24 @@ foreach(library hotloop_shared hotloop_static)
     target_link_libraries(${library} PRIVATE PkgConfig::HWLOC PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 
+# Until 1.0 a minor release may change the interface. A wheel cannot hold links, so it has one name for the file.
+set_target_properties(hotloop_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(NOT SKBUILD)
+    set_target_properties(hotloop_shared PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
+target_link_options(hotloop_shared PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
 foreach(part cli bench examples)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
         add_subdirectory(${part})
     endif()
 endforeach()
+if(HOTLOOP_PYTHON)
+    add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+    include(cmake/install.cmake)
+endif()
 if(HOTLOOP_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -5,6 +5,8 @@
 #   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
 #   make test      the tests
 #   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench/README.md lists the others
+#   make deb       a Debian package, in build/
+#   make wheel     the Python package, in build/wheels/
 #   make lint      the formatters and linters
 
 BUILD ?= build
@@ -13,11 +15,12 @@ JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
 configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
-configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DPython3_EXECUTABLE="$$(scripts/find-python)"
+configure_with_tests = $(configure) -DHOTLOOP_TESTS=ON -DHOTLOOP_PYTHON=ON -DPython3_EXECUTABLE="$$(scripts/find-python)"
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety bench-serving lint clean
+.PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety bench-serving \
+	bench-python deb wheel test-install lint clean
 
 all:
 	@scripts/install-packages build
@@ -28,7 +31,7 @@ demo: all
 	$(BUILD)/hotloop bench examples/mlp.c n=1024 --bind n,w
 
 tests:
-	@scripts/install-packages build python test serving
+	@scripts/install-packages build python package test serving
 	@scripts/install-python-packages $(BUILD)/test-tools tests/serve/requirements.txt
 	$(configure_with_tests)
 	$(compile)
@@ -61,6 +64,12 @@ bench-serving: benchmarks
 	@scripts/install-packages serving
 	"$$(scripts/find-python)" bench/serving.py --build $(BUILD) --json $(BUILD)/serving.json $(ROWS)
 
+bench-python: benchmarks
+	@scripts/install-packages package
+	$(configure) -DHOTLOOP_PYTHON=ON -DPython3_EXECUTABLE="$$(scripts/find-python)"
+	$(compile)
+	"$$(scripts/find-python)" bench/from_python.py --build $(BUILD) --json $(BUILD)/python.json $(ROWS)
+
 bench-opencl:
 	@scripts/install-packages opencl
 	$(MAKE) benchmarks
@@ -69,8 +78,19 @@ bench-opencl:
 example: benchmarks
 	"$$(scripts/find-python)" bench/compare.py --build $(BUILD) examples/$(NAME).c
 
+deb: all
+	@scripts/install-packages package
+	cd $(BUILD) && cpack
+
+wheel:
+	@scripts/install-packages build package
+	scripts/build-wheel $(BUILD)/wheels
+
+test-install: tests
+	tests/install/check $(BUILD)
+
 lint:
-	@scripts/install-packages build python test lint
+	@scripts/install-packages build python package test lint
 	$(configure_with_tests)
 	scripts/lint $(BUILD)
 

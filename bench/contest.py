@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -73,6 +73,15 @@ def fill_cache(routes: list[Route], parts: Path, patience: int) -> None:
         signal.alarm(0)
 
 
+def start(starter: Callable[[], None], patience: int) -> None:
+    """Likewise."""
+    signal.alarm(patience)
+    try:
+        starter()
+    finally:
+        signal.alarm(0)
+
+
 def new_pool(size: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"))
 
@@ -102,6 +111,9 @@ class Referee:
         """Does all the compiling, on every core, before anything is timed."""
         methods = self.entrants(methods)
         libraries = {(method.workload, method.library) for method in methods if method.library}
+        starters = {method.process: method.starter for method in methods if method.starter}
+        self.workers |= {process: new_pool(1) for process in starters}
+        starts = [self.workers[name].submit(start, each, self.options.patience) for name, each in starters.items()]
         with new_pool(CORES) as pool:
             routes = {method.workload: list[Route]() for method in methods}
             jobs = [pool.submit(workload.make_data) for workload in routes]
@@ -114,6 +126,7 @@ class Referee:
             with suppress(BrokenProcessPool):
                 for group in routes.values():
                     pool.submit(fill_cache, group, self.parts, self.options.patience)
+        wait(starts)
 
     def attempt(self, method: Method, pace: Pace) -> Timed | str:
         if method.process not in self.workers:

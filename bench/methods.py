@@ -4,7 +4,7 @@ import ctypes as c
 import os
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import astuple, dataclass
 from itertools import product
@@ -59,6 +59,11 @@ class Method(ABC):
     @property
     def library(self) -> str | None:
         """Which of the workload's compiled callers it needs."""
+        return None
+
+    @property
+    def starter(self) -> Callable[[], None] | None:
+        """What its process can do ahead of time, such as a slow import."""
         return None
 
     @abstractmethod

@@ -1,10 +1,12 @@
-"""examples/mlp.c, lstm.c, reverb.c and jacobi.c in PyTorch, each captured in a CUDA graph with its copies.
+"""Some of the examples in PyTorch. All but scale.c are always captured in a CUDA graph.
 
-A rival takes the caller's arguments and gives the function that makes one call on them.
+A rival takes the caller's arguments and gives the function that makes one call on them. The words of a variant say how:
+"pinned" copies through pinned memory, and "mapped" has kernels use that memory in place.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -12,6 +14,14 @@ from workload import Arrays
 
 Call = Callable[[], None]
 SWEEPS_IN_GRAPH = 16
+
+# From here, PyTorch's threads copy faster than NumPy's one.
+THREADED_COPY_BYTES = 1 << 20
+
+
+def start() -> None:
+    matrix = torch.ones(8, 8, device="cuda")
+    torch.mv(matrix, matrix[0]).cpu()
 
 
 def on_gpu(value: np.ndarray) -> torch.Tensor:
@@ -21,6 +31,12 @@ def on_gpu(value: np.ndarray) -> torch.Tensor:
 def pinned(value: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
     tensor = torch.tensor(value).pin_memory()
     return tensor, tensor.numpy()
+
+
+def mapped(host: torch.Tensor) -> torch.Tensor:
+    """Pinned floats, as a tensor on the GPU."""
+    interface = {"shape": tuple(host.shape), "typestr": "<f4", "data": (host.data_ptr(), False), "version": 2}
+    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface, host=host), device="cuda")
 
 
 def captured(work: Call, state: list[torch.Tensor]) -> Call:
@@ -40,37 +56,101 @@ def captured(work: Call, state: list[torch.Tensor]) -> Call:
     return replay
 
 
+def staged(run: Call, given: np.ndarray, host_in: torch.Tensor, host_out: torch.Tensor, result: np.ndarray) -> Call:
+    staged_in, staged_out = host_in.numpy(), host_out.numpy()
+    source, target = torch.from_numpy(given), torch.from_numpy(result)
+
+    def small() -> None:
+        staged_in[...] = given
+        run()
+        result[...] = staged_out
+
+    def large() -> None:
+        host_in.copy_(source)
+        run()
+        target.copy_(host_out)
+
+    return large if given.nbytes >= THREADED_COPY_BYTES else small
+
+
 def streamed(
-    step: Callable[[torch.Tensor], torch.Tensor], state: list[torch.Tensor], given: np.ndarray, result: np.ndarray
+    step: Callable[[torch.Tensor], torch.Tensor],
+    state: list[torch.Tensor],
+    given: np.ndarray,
+    result: np.ndarray,
+    variant: Sequence[str] = (),
 ) -> Call:
     """One array in and one out."""
-    (host_in, staged_in), (host_out, staged_out) = pinned(given), pinned(result)
+    (host_in, _), (host_out, _) = pinned(given), pinned(result)
+    far_in, far_out = (mapped(host_in), mapped(host_out)) if "mapped" in variant else (None, None)
 
     def work() -> None:
-        host_out.copy_(step(host_in.cuda(non_blocking=True)), non_blocking=True)
+        if far_in is None:
+            host_out.copy_(step(host_in.cuda(non_blocking=True)), non_blocking=True)
+        else:
+            torch.mul(step(far_in * 1), 1, out=far_out)  # a kernel copies sooner than a copy engine
 
-    replay = captured(work, state)
+    return staged(captured(work, state), given, host_in, host_out, result)
+
+
+def scale_kernel(source: torch.Tensor, target: torch.Tensor) -> Call:
+    one = torch.tensor(1.0)
+    return lambda: torch.add(one, source, alpha=2, out=target)
+
+
+def scale_in_chunks(x: np.ndarray, y: np.ndarray, count: int) -> Call:
+    """The GPU works on one chunk while the cores stage the next."""
+    sources, targets = torch.from_numpy(x).chunk(count), torch.from_numpy(y).chunk(count)
+    ins, outs = pinned(x)[0].chunk(count), pinned(y)[0].chunk(count)
+    kernels = [scale_kernel(mapped(host_in), mapped(host_out)) for host_in, host_out in zip(ins, outs, strict=True)]
+    events = [torch.cuda.Event() for _ in kernels]
 
     def call() -> None:
-        np.copyto(staged_in, given)
-        replay()
-        np.copyto(result, staged_out)
+        for source, host_in, kernel, event in zip(sources, ins, kernels, events, strict=True):
+            host_in.copy_(source)
+            kernel()
+            event.record()
+        for target, host_out, event in zip(targets, outs, events, strict=True):
+            event.synchronize()
+            target.copy_(host_out)
 
     return call
 
 
-def mlp(args: Arrays) -> Call:
-    layers = [on_gpu(weights) for weights in args["w"]]
+def scale(args: Arrays, variant: Sequence[str]) -> Call:
+    x, y = args["x"], args["y"]
+    if "chunks" in variant:
+        return scale_in_chunks(x, y, int(variant[0]))
+    is_pageable, near, stream = "pageable" in variant, on_gpu(x), torch.cuda.current_stream()
+    host_in, host_out = (torch.from_numpy(value) if is_pageable else pinned(value)[0] for value in (x, y))
+    kernel = scale_kernel(mapped(host_in), mapped(host_out)) if "mapped" in variant else scale_kernel(near, near)
+
+    def with_copies() -> None:
+        near.copy_(host_in, non_blocking=True)
+        kernel()
+        host_out.copy_(near, non_blocking=not is_pageable)
+
+    work = kernel if "mapped" in variant else with_copies
+
+    def eager() -> None:
+        work()
+        stream.synchronize()
+
+    return work if is_pageable else staged(captured(work, []) if "graph" in variant else eager, x, host_in, host_out, y)
+
+
+def mlp(args: Arrays, variant: Sequence[str] = ()) -> Call:
+    layers, bias = on_gpu(args["w"]), on_gpu(np.zeros_like(args["y"]))
 
     def step(x: torch.Tensor) -> torch.Tensor:
-        for weights in layers:
-            x = torch.mv(weights, x).relu_()
+        for w in layers:
+            x = torch._addmm_activation(bias, x[None], w.T)[0] if "fused" in variant else torch.mv(w, x).relu_()
         return x
 
-    return streamed(step, [], args["x"], args["y"])
+    return streamed(step, [], args["x"], args["y"], variant)
 
 
-def lstm(args: Arrays) -> Call:
+def lstm(args: Arrays, variant: Sequence[str] = ()) -> Call:
     units = int(args["units"])
     layers = []
     for weights, bias in zip((args["w1"], args["w2"]), args["bias"], strict=True):
@@ -85,7 +165,7 @@ def lstm(args: Arrays) -> Call:
         torch.cat([*first, *second], out=state)
         return torch.mv(readout, state[2])
 
-    return streamed(step, [state], args["x"], args["forecast"])
+    return streamed(step, [state], args["x"], args["forecast"], variant)
 
 
 def reverb(args: Arrays) -> Call:

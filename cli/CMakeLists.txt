@@ -4,7 +4,8 @@ embed(cli/speedup/prelude/probes.c speedup_probes_text command_sources)
 embed(cli/speedup/prelude/style.css speedup_style_text command_sources)
 
 # Linked statically, so that the command starts on a machine that lacks them.
-foreach(name csv event_extra event_core sodium)
+set(dependencies csv event_extra event_core sodium)
+foreach(name ${dependencies})
     find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
     list(APPEND archives ${${name}_ARCHIVE})
 endforeach()
@@ -16,3 +17,13 @@ target_link_libraries(hotloop_command PUBLIC hotloop_static PkgConfig::JANSSON $
 add_executable(hotloop main.c)
 target_link_libraries(hotloop PRIVATE hotloop_command)
 set_target_properties(hotloop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The one that is installed and packaged links everything dynamically, as the licence of libcsv asks.
+add_executable(hotloop_installed main.c)
+target_link_libraries(hotloop_installed PRIVATE $<TARGET_FILE:hotloop_command> hotloop_shared PkgConfig::JANSSON m)
+foreach(name ${dependencies})
+    find_library(${name}_LIBRARY ${name} REQUIRED)
+    target_link_libraries(hotloop_installed PRIVATE ${${name}_LIBRARY})
+endforeach()
+add_dependencies(hotloop_installed hotloop_command)
+set_target_properties(hotloop_installed PROPERTIES OUTPUT_NAME hotloop)

@@ -96,7 +96,7 @@ static const option_row rows[] = {
     {NO_FMA, ROUTED | BUILD, "--no-fma", NULL, "round every product before adding it"},
     {'D', ALL | BUILD, "-D", "NAME[=VALUE]", "define a macro"},
     {'I', ALL | BUILD, "-I", "DIR", "look for headers in DIR"},
-    {LINK, ALL, "--link", "FILE", "link another source, object or library"},
+    {LINK, ALL | BUILD, "--link", "FILE", "link another source, object or library"},
     {'l', ALL | BUILD, "-l", "NAME", "link a library by name"},
     {'L', ALL, "-L", "DIR", "look for libraries in DIR"},
     {SEED, ALL | BUILD, "--seed", "N", "the seed for random arrays (default 1)"},

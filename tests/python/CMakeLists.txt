@@ -1,0 +1,18 @@
+if(NOT TARGET hotloop_python)
+    message(STATUS "The Python package is not tested: HOTLOOP_PYTHON is off")
+    return()
+endif()
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+set(environment ${HOTLOOP_TEST_ENVIRONMENT} PYTHONPATH=${PROJECT_BINARY_DIR}/python CUDA_VISIBLE_DEVICES=)
+if(HOTLOOP_SANITIZE MATCHES address)
+    # Python was not built with it, and frees little when it exits.
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE runtime
+        OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND environment LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
+endif()
+add_test(NAME python COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_kernel.py)
+set_tests_properties(python PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+if(HOTLOOP_SANITIZE MATCHES thread OR (HOTLOOP_SANITIZE AND NOT CMAKE_C_COMPILER_ID STREQUAL GNU))
+    message(STATUS "The python test is disabled: Python cannot load a library built with this sanitizer")
+    set_tests_properties(python PROPERTIES DISABLED ON)
+endif()
