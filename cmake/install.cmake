@@ -9,9 +9,18 @@ set_target_properties(hotloop_installed PROPERTIES EXPORT_NAME command)
 install(TARGETS hotloop_installed EXPORT hotloop)
 install(TARGETS hotloop_shared EXPORT hotloop INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/hotloop.h TYPE INCLUDE)
-install(FILES docs/hotloop.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md)
-install(DIRECTORY examples/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples FILES_MATCHING PATTERN *.c PATTERN *.py)
+install(DIRECTORY examples/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples FILES_MATCHING PATTERN *.c PATTERN *.py
+    PATTERN __pycache__ EXCLUDE)
+
+if(NOT CMAKE_CROSSCOMPILING AND NOT HOTLOOP_SANITIZE)
+    set(manual ${PROJECT_BINARY_DIR}/hotloop.1)
+    add_custom_command(OUTPUT ${manual} DEPENDS hotloop cli/hotloop.1.in cmake/manual.cmake VERBATIM
+        COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:hotloop> -DVERSION=${PROJECT_VERSION} -DOUTPUT=${manual}
+                -DINPUT=${PROJECT_SOURCE_DIR}/cli/hotloop.1.in -P ${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
+    add_custom_target(manual ALL DEPENDS ${manual})
+    install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
 
 install(EXPORT hotloop NAMESPACE hotloop:: FILE hotloopConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/hotloop)
 write_basic_package_version_file(hotloopConfigVersion.cmake COMPATIBILITY SameMinorVersion)
