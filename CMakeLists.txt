@@ -3,7 +3,7 @@ project(hotloop VERSION 0.1.0 LANGUAGES C
     DESCRIPTION "Runs C functions with OpenMP loops on one core, all cores or a GPU")
 
 option(HOTLOOP_TESTS "Build the tests, which need cmocka" ON)
-option(HOTLOOP_PYTHON "Build the Python package, which needs the headers of Python and NumPy" ${SKBUILD})
+option(HOTLOOP_PYTHON "Build the Python package, which needs the headers of Python and NumPy" OFF)
 set(HOTLOOP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
