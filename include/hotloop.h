@@ -260,6 +260,7 @@ typedef struct hl_param {
     const hl_field *fields;
     size_t field_count;
     bool may_be_written; /* by some call: `direction` speaks of those with no NULL or overlapping arrays */
+    bool has_length;     /* an array whose length the signature or a `map` clause declares */
     bool sets_size;      /* a number that some array's size follows from */
 } hl_param;
 

@@ -28,7 +28,7 @@ set_target_properties(hotloop_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(hotloop_installed PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS hotloop_python DESTINATION hotloop)
 install(TARGETS hotloop_installed DESTINATION hotloop/bin)
-install(TARGETS hotloop_shared DESTINATION hotloop/lib NAMELINK_SKIP)
+install(TARGETS hotloop_shared LIBRARY DESTINATION hotloop/lib NAMELINK_SKIP)
 install(FILES ${PROJECT_SOURCE_DIR}/include/hotloop.h DESTINATION hotloop/include)
 
 # For the libraries that scripts/build-wheel copies in, and for xxHash, which is compiled in.

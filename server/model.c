@@ -19,39 +19,16 @@ static hl_arg *no_args(const job *task)
     return kept_allocate(task->function->param_count, sizeof(hl_arg));
 }
 
-/* Every parameter, with `size` for the integers that the bound arguments leave open. With 0 they stay open. */
+/* Every parameter, with `size` for the integers that the bound arguments leave open. */
 static hl_arg *shapes_at(const job *task, int size)
 {
     hl_arg *all = no_args(task);
     hl_kernel_infer(task->kernel, all);
-    for (size_t i = 0; size && i < task->function->param_count; i++)
+    for (size_t i = 0; i < task->function->param_count; i++)
         if (is_integer(&task->arguments[i]) && all[i].type == HL_NONE)
             all[i] = hl_int(size);
     hl_kernel_infer(task->kernel, all);
     return all;
-}
-
-static bool shape_gives_number(const job *task, const hl_arg *sized, size_t array_at, size_t number_at)
-{
-    hl_arg *all = no_args(task);
-    for (size_t i = 0; i < task->function->param_count; i++)
-        if (i == array_at || (i != number_at && is_integer(&task->arguments[i])))
-            all[i] = sized[i];
-    return hl_kernel_infer(task->kernel, all) == HL_OK && all[number_at].type != HL_NONE;
-}
-
-/* Needs a kernel with nothing bound. A bare pointer's length may follow from numbers too, but never gives one. */
-static void find_declared_lengths(model *served)
-{
-    const job *task = &served->task;
-    const hl_arg *fixed = shapes_at(task, 0), *sized = shapes_at(task, SMALL_SIZE);
-    for (port *input = served->ports; input < served->ports + served->port_count; input++) {
-        if (!input->param->rank || input->param->direction == HL_UNUSED)
-            continue;
-        input->has_length = fixed[input->position].type != HL_NONE;
-        for (size_t i = 0; i < task->function->param_count; i++)
-            input->has_length |= is_integer(&task->arguments[i]) && shape_gives_number(task, sized, input->position, i);
-    }
 }
 
 static void find_extents(model *served)
@@ -155,7 +132,6 @@ static bool load(const options *parsed, model *served)
     served->name = task->function->name;
     served->state = task->function->fallback ? OPAQUE : job_has_state(task) ? STATEFUL : STATELESS;
     list_ports(served);
-    find_declared_lengths(served);
     if (!job_bind(task, task->kernel))
         return false;
     find_extents(served);

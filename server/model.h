@@ -11,7 +11,6 @@ typedef struct port {
     bool is_number, is_written;
     bool starts_zeroed, may_be_null; /* what an array that is left out becomes */
     bool follows_from_shapes;        /* of a number */
-    bool has_length;                 /* the signature declares it */
     bool has_bools;
     int64_t extents[HL_MAX_RANK]; /* -1 where it varies */
 } port;

@@ -248,6 +248,7 @@ static hl_param describe_param(const hl_source *source, int slot)
         about.steers = hl_type_is_integer(about.type);
     }
     about.may_be_written = may_be_written(source, slot, about.direction);
+    about.has_length = about.rank > 0 && param->dims[0];
     about.sets_size = sets_size(source, slot);
     return about;
 }

@@ -10,7 +10,7 @@ function(serve_test topic python)
 endfunction()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-foreach(topic binary http limits lifecycle haproxy)
+foreach(topic binary bundle http limits lifecycle haproxy)
     serve_test(${topic} ${Python3_EXECUTABLE})
 endforeach()
 

@@ -1,0 +1,24 @@
+"""Bundles, served with no compiler."""
+
+import subprocess
+import unittest
+
+from harness import HOTLOOP, ROOT, TOTAL, ServerTest, floats, outputs
+
+
+class Bundles(ServerTest):
+    def test_two_at_once_with_their_state(self):
+        folder = self.folder()
+        for name, words in {"scale": [ROOT / "examples/scale.c", "n=4"], "total": TOTAL}.items():
+            command = [HOTLOOP, "build", *words, "--cpu", "native", "-o", folder / name]
+            subprocess.run(command, check=True, capture_output=True)
+        self.serve(folder / "scale", folder / "total", CC="/nowhere/cc", HOTLOOP_CACHE=str(folder / "cache"))
+
+        self.assertEqual(self.infer("scale", {"x": [1, 2, 3, 4, 5]}), {"y": [3, 5, 7, 9, 11]})
+        first, second = self.peer("total"), self.peer("total")
+        answers = [outputs(peer.call(*ARGS)) for peer in (first, first, second)]
+        self.assertEqual(answers, WANT)
+
+
+if __name__ == "__main__":
+    unittest.main()
