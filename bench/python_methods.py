@@ -40,7 +40,7 @@ def time_from_python(caller: Caller, call: Call) -> np.ndarray:
     finally:
         if errors:
             raise errors[0]
-    return np.array(samples[-count:]) / 1e3
+    return np.array([sample / 1e3 for sample in samples[-count:]])
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class FromPython(Route):
             except hotloop.RouteError as reason:
                 raise Unavailable(str(reason)) from None
             # Written out as a user would, since kernel(**arrays) takes a slower way through the interpreter.
-            call = eval(f"lambda: kernel({', '.join(f'{name}={name}' for name in arrays)})", {"kernel": kernel, **arrays})
+            call = eval(
+                f"lambda: kernel({', '.join(f'{name}={name}' for name in arrays)})", {"kernel": kernel, **arrays}
+            )
             return Timed(time_from_python(caller, call))
 
 

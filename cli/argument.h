@@ -4,7 +4,16 @@
 
 #include "array.h"
 
-typedef enum origin { FROM_NOWHERE, FROM_TEXT, FROM_FILE, FROM_SHAPES, FROM_ZEROS, FROM_RANDOM, FROM_NULL, FROM_BUNDLE } origin;
+typedef enum origin {
+    FROM_NOWHERE,
+    FROM_TEXT,
+    FROM_FILE,
+    FROM_SHAPES,
+    FROM_ZEROS,
+    FROM_RANDOM,
+    FROM_NULL,
+    FROM_BUNDLE
+} origin;
 
 typedef struct argument {
     hl_param param;

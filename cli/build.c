@@ -46,7 +46,8 @@ static bool write_bundle(const options *parsed, hl_kernel *kernel, const hl_arg 
                                                text_to_json(parsed->bundle), "header", text_to_json(header), "bytes",
                                                (json_int_t)bytes));
     else if (ok)
-        fprintf(out, "%s is in %s (%s), and its prototype in %s\n", function, parsed->bundle, text_bytes(bytes), header);
+        fprintf(out, "%s is in %s (%s), and its prototype in %s\n", function, parsed->bundle, text_bytes(bytes),
+                header);
     return ok;
 }
 

@@ -190,7 +190,8 @@ static bool read_argument(const job *task, argument *arg)
         !succeeded(hl_kernel_binding(task->kernel, arg->param.name, &held)))
         return false;
     arg->bound |= held.type != HL_NONE;
-    return argument_read(arg, task->options->calls) && (arg->text || held.type == HL_NONE || argument_adopt(arg, &held));
+    return argument_read(arg, task->options->calls) &&
+           (arg->text || held.type == HL_NONE || argument_adopt(arg, &held));
 }
 
 bool job_open(const options *parsed, hl_route route, job *opened)

@@ -10,7 +10,7 @@
 #include <string.h>
 
 static const char *const command_names[COMMAND_COUNT + 1] = {"run",   "bench",   "explain", "speedup",
-                                                             "probe", "devices", "serve", "build"};
+                                                             "probe", "devices", "serve",   "build"};
 
 enum {
     RUN = 1 << COMMAND_RUN,
@@ -432,8 +432,8 @@ static bool read_words(const char **words, options *parsed)
         parsed->command++;
     if (parsed->command == COMMAND_COUNT)
         return FAIL(STATUS_USAGE,
-                    "there is no command '%s', only run, bench, explain, speedup, serve, build, probe and devices%s", words[0],
-                    text_suggestion(words[0], command_names));
+                    "there is no command '%s', only run, bench, explain, speedup, serve, build, probe and devices%s",
+                    words[0], text_suggestion(words[0], command_names));
     if (parsed->command == COMMAND_PROBE || parsed->command == COMMAND_DEVICES)
         return !words[1] || FAIL(STATUS_USAGE, "%s takes no file or argument, and was given '%s'", words[0], words[1]);
     const bool has_file = words[1] && (!strchr(words[1], '=') || text_ends_with(words[1], ".c") ||

@@ -36,7 +36,7 @@ file(GLOB licences LIST_DIRECTORIES false
     /usr/share/doc/libcsv[0-9]*/copyright /usr/share/doc/libevent-core-*/copyright /usr/share/doc/libevent-extra-*/copyright
     /usr/share/doc/libhwloc[0-9]*/copyright /usr/share/doc/libjansson[0-9]*/copyright
     /usr/share/doc/libsodium[0-9]*/copyright /usr/share/doc/libudev[0-9]*/copyright
-    /usr/share/doc/libcap[0-9]/copyright /usr/share/doc/libxxhash-dev/copyright /usr/share/common-licenses/LGPL-2.1)
+    /usr/share/doc/libxxhash-dev/copyright /usr/share/common-licenses/LGPL-2.1)
 foreach(licence ${licences})
     string(REPLACE /copyright "" name ${licence})
     get_filename_component(name ${name} NAME)

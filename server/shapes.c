@@ -129,8 +129,8 @@ static bool check_lengths(const model *served)
     for (size_t i = 0; i < served->port_count; i++) {
         const port *input = &served->ports[i];
         const hl_arg *given = &served->args[i], *needed = &served->all[input->position];
-        if (input->param->has_length && input->param->direction != HL_UNUSED && given->rank != ABSENT_RANK && needed->type != HL_NONE &&
-            element_count(given) != element_count(needed))
+        if (input->param->has_length && input->param->direction != HL_UNUSED && given->rank != ABSENT_RANK &&
+            needed->type != HL_NONE && element_count(given) != element_count(needed))
             return REFUSE(HL_WIRE_ARGUMENT, "the sizes disagree: '%s' is %s, and needs to be %s%s", input->param->name,
                           shape_text(given), shape_text(needed), sizes_text(served));
     }

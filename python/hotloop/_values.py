@@ -70,7 +70,7 @@ def as_number(name: str, value: Any) -> int | float:
         value = value.item()
     with suppress(TypeError):
         return int(operator.index(value))
-    if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+    if not hasattr(value, "__float__") or np.ndim(value):
         raise TypeError(f"'{name}' needs a real number, and was given {type(value).__name__}")
     return float(value)
 
@@ -107,7 +107,7 @@ def as_array(name: str, value: Any, dtype: np.dtype[Any], is_written: bool) -> N
     if not has_layout(array.dtype.newbyteorder("="), dtype):
         raise TypeError(f"'{name}' needs elements of {dtype}, and was given {array.dtype}; convert it with astype()")
     if not is_written:
-        return np.require(array, None if array.dtype.isnative else array.dtype.newbyteorder("="), "CA")
+        return np.require(array, array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="), ["C", "A"])
     faults = {
         "is read-only": not array.flags.writeable,
         "is not contiguous in C order": not array.flags.c_contiguous,

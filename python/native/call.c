@@ -184,8 +184,9 @@ PyObject *handle_call(PyObject *object, PyObject *const *values, size_t position
     if (!handle_enter(self))
         return NULL;
     /* The top bit is a flag. */
-    bool ok = positional << 1 == 0 ||
-              PyErr_Format(PyExc_TypeError, "%s() takes its arguments by name, as in kernel(x=x)", self->function->name);
+    bool ok =
+        positional << 1 == 0 ||
+        PyErr_Format(PyExc_TypeError, "%s() takes its arguments by name, as in kernel(x=x)", self->function->name);
     const Py_ssize_t count = names ? Py_SIZE(names) : 0;
     for (Py_ssize_t i = 0; ok && i < count; i++)
         ok = give(self, PyTuple_GetItem(names, i), values[i]);

@@ -47,8 +47,9 @@ static bool take_lock(handle *self)
         PyEval_RestoreThread(released);
     }
     if (error)
-        return PyErr_Format(PyExc_RuntimeError, error == EDEADLK ? "the kernel was used from inside its own call"
-                                                                 : "the kernel was in a call when this process was forked");
+        return PyErr_Format(PyExc_RuntimeError, error == EDEADLK
+                                                    ? "the kernel was used from inside its own call"
+                                                    : "the kernel was in a call when this process was forked");
     self->holder_forks = forks;
     return true;
 }
@@ -170,25 +171,26 @@ static int to_flag(PyObject *value, void *place)
 
 static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"name",      "source",      "bundle",    "function",  "route",         "device",
-                            "link",      "preprocessor", "threads",  "max_cores", "staging_bytes", "deadline_seconds",
-                            "no_checks", "no_fma",      "no_resident", "p99",     "remeasure",     "recompile",
-                            NULL};
+    static char *names[] = {
+        "name",      "source",       "bundle",      "function",  "route",         "device",
+        "link",      "preprocessor", "threads",     "max_cores", "staging_bytes", "deadline_seconds",
+        "no_checks", "no_fma",       "no_resident", "p99",       "remeasure",     "recompile",
+        NULL};
     const char *name, *source = NULL, *bundle = NULL, *route = "auto";
     Py_ssize_t bundle_bytes = 0, staging_bytes = 0;
     hl_options options = {0};
     hl_kernel *kernel = NULL;
-    bool ok = PyArg_ParseTupleAndKeywords(
-                  arguments, keywords, "y|$yy#zszO&O&iindO&O&O&O&O&O&:load", names, &name, &source, &bundle,
-                  &bundle_bytes, &options.function, &route, &options.device, to_words, &options.link, to_words,
-                  &options.preprocessor, &options.threads, &options.max_cores, &staging_bytes,
-                  &options.deadline_seconds, to_flag, &options.no_checks, to_flag, &options.no_fma, to_flag,
-                  &options.no_resident, to_flag, &options.p99, to_flag, &options.remeasure, to_flag,
-                  &options.recompile) &&
-              (staging_bytes >= 0 || PyErr_Format(PyExc_ValueError, "staging_bytes cannot be %zd", staging_bytes)) &&
-              succeeded(hl_route_find(route, &options.route));
+    bool ok =
+        PyArg_ParseTupleAndKeywords(arguments, keywords, "y|$yy#zszO&O&iindO&O&O&O&O&O&:load", names, &name, &source,
+                                    &bundle, &bundle_bytes, &options.function, &route, &options.device, to_words,
+                                    &options.link, to_words, &options.preprocessor, &options.threads,
+                                    &options.max_cores, &staging_bytes, &options.deadline_seconds, to_flag,
+                                    &options.no_checks, to_flag, &options.no_fma, to_flag, &options.no_resident,
+                                    to_flag, &options.p99, to_flag, &options.remeasure, to_flag, &options.recompile) &&
+        (staging_bytes >= 0 || PyErr_Format(PyExc_ValueError, "staging_bytes cannot be %zd", staging_bytes)) &&
+        succeeded(hl_route_find(route, &options.route));
     options.staging_bytes = (size_t)staging_bytes;
-    ok = ok && succeeded(RELEASED(bundle   ? hl_kernel_open_bundle(name, bundle, (size_t)bundle_bytes, &options, &kernel)
+    ok = ok && succeeded(RELEASED(bundle ? hl_kernel_open_bundle(name, bundle, (size_t)bundle_bytes, &options, &kernel)
                                   : source ? hl_kernel_open_source(name, source, &options, &kernel)
                                            : hl_kernel_open(name, &options, &kernel)));
     PyMem_Free((void *)options.link);
@@ -229,7 +231,8 @@ static PyObject *handle_clone(PyObject *object, PyObject *Py_UNUSED(none))
     hl_kernel *clone;
     if (!handle_enter(self))
         return NULL;
-    return leave_with(self, succeeded(RELEASED(hl_kernel_clone(self->kernel, &clone))) ? wrap(Py_TYPE(object), clone) : NULL);
+    return leave_with(self,
+                      succeeded(RELEASED(hl_kernel_clone(self->kernel, &clone))) ? wrap(Py_TYPE(object), clone) : NULL);
 }
 
 static PyObject *handle_save(PyObject *object, PyObject *Py_UNUSED(none))
@@ -350,8 +353,9 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(handle, vectorcall), READONLY}, {0}};
 
-static PyType_Slot slots[] = {{Py_tp_new, handle_new},  {Py_tp_dealloc, handle_dealloc}, {Py_tp_call, PyVectorcall_Call},
-                              {Py_tp_methods, methods}, {Py_tp_members, members},        {0}};
+static PyType_Slot slots[] = {{Py_tp_new, handle_new},         {Py_tp_dealloc, handle_dealloc},
+                              {Py_tp_call, PyVectorcall_Call}, {Py_tp_methods, methods},
+                              {Py_tp_members, members},        {0}};
 
 static PyType_Spec spec = {"hotloop._native.Handle", sizeof(handle), 0,
                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots};

@@ -97,7 +97,8 @@ bool value_to_arg(parameter *param, PyObject **value, bool is_written, hl_arg *a
         return false;
     PyArrayObject *array = (PyArrayObject *)*value;
     const int rank = PyArray_NDIM(array);
-    *arg = (hl_arg){.type = about->type, .rank = about->rank && !rank ? 1 : rank, .data = PyArray_DATA(array), .shape = {1}};
+    *arg = (hl_arg){
+        .type = about->type, .rank = about->rank && !rank ? 1 : rank, .data = PyArray_DATA(array), .shape = {1}};
     for (int axis = 0; axis < rank; axis++)
         arg->shape[axis] = (size_t)PyArray_DIM(array, axis);
     return true;

@@ -227,7 +227,8 @@ hl_status hl_kernel_build(hl_kernel *kernel, const hl_arg *args, size_t count, c
         return hl_fail(HL_ERROR_USAGE, "hl_kernel_build needs places for the bundle and its size");
     HL_TRY(hl_kernel_enter(kernel));
     const hl_bundle *bundle = kernel->source->bundle;
-    builder b = {.kernel = kernel, .targets = targets ? targets : &(hl_targets){0}, .former = bundle ? bundle->code : NULL};
+    builder b = {
+        .kernel = kernel, .targets = targets ? targets : &(hl_targets){0}, .former = bundle ? bundle->code : NULL};
     hl_blob file = {0};
     const hl_status status = build(&b, args, count, &file);
     hl_rehearsal_free(kernel->source, b.rehearsal);

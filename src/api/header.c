@@ -31,9 +31,9 @@ static void write_signature(void *context)
 static const char *c_type(const hl_unit_param *param)
 {
     static const char *const names[] = {
-        [HL_BOOL] = "bool",    [HL_I8] = "int8_t",          [HL_I16] = "int16_t",          [HL_I32] = "int32_t",
-        [HL_I64] = "int64_t",  [HL_U8] = "uint8_t",         [HL_U16] = "uint16_t",         [HL_U32] = "uint32_t",
-        [HL_U64] = "uint64_t", [HL_F32] = "float",          [HL_F64] = "double",           [HL_STRUCT] = "void",
+        [HL_BOOL] = "bool",          [HL_I8] = "int8_t",           [HL_I16] = "int16_t",  [HL_I32] = "int32_t",
+        [HL_I64] = "int64_t",        [HL_U8] = "uint8_t",          [HL_U16] = "uint16_t", [HL_U32] = "uint32_t",
+        [HL_U64] = "uint64_t",       [HL_F32] = "float",           [HL_F64] = "double",   [HL_STRUCT] = "void",
         [HL_C64] = "float _Complex", [HL_C128] = "double _Complex"};
     return param->spelling && param->about.rank == 0 ? param->spelling : names[param->about.type];
 }
@@ -86,8 +86,8 @@ hl_status hl_kernel_entry_as(hl_kernel *kernel, const char *signature, hl_entry 
     writing w = {.kernel = kernel};
     hl_status status = hl_heap_run(&w.heap, write_signature, &w);
     if (status == HL_OK && (!signature || strcmp(signature, w.signature.at) != 0))
-        status = hl_fail(HL_ERROR_USAGE, "the header is for %s, and the kernel is %s", signature ? signature : "nothing",
-                         w.signature.at);
+        status = hl_fail(HL_ERROR_USAGE, "the header is for %s, and the kernel is %s",
+                         signature ? signature : "nothing", w.signature.at);
     if (status != HL_OK)
         *entry = NULL;
     hl_heap_free(&w.heap);

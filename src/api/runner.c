@@ -32,7 +32,7 @@ static hl_status start_program(const hl_kernel *kernel, const hl_variant *varian
                                                 .device = options->device,
                                                 .deadline_ns = hl_source_deadline_ns(kernel->source),
                                                 .prebuilt = hl_source_prebuilt(kernel->source),
-.for_auto = options->route == HL_ROUTE_AUTO},
+                                                .for_auto = options->route == HL_ROUTE_AUTO},
                                       &runner->instance);
     }
     free((void *)bindings);

@@ -83,7 +83,7 @@ static void write_job(void *context)
         .support = hl_heap_printf(heap, "%s%s%s%s", hl_cpu_escape_text, traced ? hl_baseline_tracer(heap) : "",
                                   hl_cpu_guard_text, original->parallel ? "" : hl_cpu_solo_text),
         .inputs = original->inputs,
-.shelf = original->shelf};
+        .shelf = original->shelf};
 }
 
 hl_status hl_original_build(const hl_original *original, hl_blob *image)

@@ -11,7 +11,7 @@ typedef struct hl_original {
     const char *const *inputs; /* as in hl_cc_job */
     bool parallel, no_fma, reference;
     hl_baseline baseline;
-    int64_t deadline_ns; /* 0 for none */
+    int64_t deadline_ns;   /* 0 for none */
     const hl_shelf *shelf; /* as in hl_cc_job */
 } hl_original;
 

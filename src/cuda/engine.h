@@ -28,7 +28,7 @@ typedef struct hl_engine {
 
 typedef struct hl_engine_style {
     bool resident, no_fma;
-    int threads; /* as in hl_options */
+    int threads;                 /* as in hl_options */
     const hl_gpu_target *target; /* a bundle's, or NULL */
 } hl_engine_style;
 

@@ -34,7 +34,8 @@ static hl_status fill(hl_instance *self, const hl_job *job)
     if (!(self->sample = hl_memory_alloc(2 * count * sizeof *self->sample)))
         return HL_ERROR_MEMORY;
     memcpy(self->sample, job->prebuilt ? job->prebuilt->sample : job->sample, count * sizeof *self->sample);
-    self->largest = memcpy(self->sample + count, job->prebuilt ? job->prebuilt->largest : job->largest, count * sizeof *self->sample);
+    self->largest = memcpy(self->sample + count, job->prebuilt ? job->prebuilt->largest : job->largest,
+                           count * sizeof *self->sample);
     HL_TRY(hl_cuda_stream_create(&self->copies));
     for (int slot = 0; slot < self->program->slot_count; slot++) {
         const hl_slot *about = &self->program->slots[slot];

@@ -10,15 +10,14 @@
 /* Where one name covers several models, the smallest. */
 static const struct {
     const char *name, *spelt;
-} products[] = {{"t4", "sm_75:40"},    {"a100", "sm_80:108"},      {"a10", "sm_86:72"},
-                {"l4", "sm_89:58"},    {"l40s", "sm_89:142"},      {"h100", "sm_90:132"},
-                {"h200", "sm_90:132"}, {"h100-pcie", "sm_90:114"}};
+} products[] = {{"t4", "sm_75:40"},    {"a100", "sm_80:108"}, {"a10", "sm_86:72"},   {"l4", "sm_89:58"},
+                {"l40s", "sm_89:142"}, {"h100", "sm_90:132"}, {"h200", "sm_90:132"}, {"h100-pcie", "sm_90:114"}};
 
 static const struct {
     int architecture, shared_kib;
     bool is_integrated;
-} architectures[] = {{70, 96},        {72, 96, true}, {75, 64},  {80, 163},  {86, 99},  {87, 163, true},
-                     {89, 99},        {90, 227},      {100, 227}, {103, 227}, {120, 99}, {121, 99, true}};
+} architectures[] = {{70, 96}, {72, 96, true}, {75, 64},   {80, 163},  {86, 99},  {87, 163, true},
+                     {89, 99}, {90, 227},      {100, 227}, {103, 227}, {120, 99}, {121, 99, true}};
 
 static hl_status refuse_name(const char *name)
 {

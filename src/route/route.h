@@ -31,8 +31,8 @@ typedef struct hl_job {
     bool no_fma;
     size_t staging_bytes;
     const char *device;
-    int64_t deadline_ns; /* 0 for none */
-    bool for_auto;       /* and so not forced */
+    int64_t deadline_ns;         /* 0 for none */
+    bool for_auto;               /* and so not forced */
     const hl_prebuilt *prebuilt; /* NULL unless the code is a bundle's */
 } hl_job;
 

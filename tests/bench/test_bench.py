@@ -61,6 +61,15 @@ def measured(report, row):
     return {figure["what"]: figure["measured"] for figure in report["results"][row]}
 
 
+class FromPython(unittest.TestCase):
+    def test_the_package_is_timed_beside_c(self):
+        if not (Path(BUILD) / "python").exists():
+            self.skipTest("HOTLOOP_PYTHON is off")
+        done, report = run("from_python.py", "serial")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIsNotNone(measured(report, "serial")["Python - C"])
+
+
 class Safety(unittest.TestCase):
     def on_fake_gpu(self):
         folder = Path(BUILD) / "fake_cuda"

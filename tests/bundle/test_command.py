@@ -13,7 +13,9 @@ ON_X86 = unittest.skipUnless(platform.machine() == "x86_64", "it is built for x8
 
 BIAS = "void add(int n, float x[n], const float *bias) { for (int i = 0; i < n; i++) x[i] += bias ? bias[i] : 1; }"
 RECURSIVE = "static int fall(int n) { return n ? n * fall(n - 1) : 1; }\nint product(int n) { return fall(n); }"
-STRUCTS = "struct pair { int a, b; };\nlong mix(struct pair new, int n, const short class[n]) { return new.a + *class; }"
+STRUCTS = (
+    "struct pair { int a, b; };\nlong mix(struct pair new, int n, const short class[n]) { return new.a + *class; }"
+)
 
 
 class Command(BundleTest):

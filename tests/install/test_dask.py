@@ -7,7 +7,9 @@ import hotloop
 import numpy as np
 from dask.distributed import Client, LocalCluster
 
-TOTAL = "double total(int n, const float x[n], double sum[1]) { for (int i = 0; i < n; i++) *sum += x[i]; return *sum; }"
+TOTAL = (
+    "double total(int n, const float x[n], double sum[1]) { for (int i = 0; i < n; i++) *sum += x[i]; return *sum; }"
+)
 X = np.arange(5, dtype=np.float32)
 
 

@@ -156,7 +156,9 @@ class Calls(Test):
         self.refuses(TypeError, "rout", scale, rout="serial")
         self.refuses(TypeError, "needs a list", scale, preprocessor="-DA")
         self.refuses(hotloop.CheckError, "source.c:", load("pick"), table=X, at=5)
-        self.refuses(hotloop.RouteError, "only on the CPU", hotloop.load_source(ECHO, route="launch"), out=0, **{"in": 0})
+        self.refuses(
+            hotloop.RouteError, "only on the CPU", hotloop.load_source(ECHO, route="launch"), out=0, **{"in": 0}
+        )
         endless = hotloop.load_source(SOURCE, function="spin", route="serial", deadline_seconds=0.05)
         self.refuses(TimeoutError, "deadline", endless, go=np.zeros(1, np.int32))
 
