@@ -1,4 +1,11 @@
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+if(SKBUILD)
+    set(required REQUIRED)
+endif()
+find_package(Python3 3.11 ${required} COMPONENTS Interpreter Development.Module NumPy)
+if(NOT Python3_FOUND)
+    message(WARNING "The Python package is not built: it needs Python 3.11 and NumPy, with their headers")
+    return()
+endif()
 
 # One binary serves every Python from 3.11.
 add_library(hotloop_python MODULE native/call.c native/handle.c native/value.c)

@@ -92,7 +92,8 @@ class Kernel(Handle):
             self._bind(name, value)
             self._shapes.pop(name, None)
         self._shapes |= shapes
-        self._bind_sizes()
+        if not all(known[name].bound for name in values):
+            self._bind_sizes()
 
     def _bound_shape(self, name: str, if_null: tuple[int, ...]) -> tuple[int, ...]:
         if name in self._shapes:

@@ -63,8 +63,8 @@ def measured(report, row):
 
 class FromPython(unittest.TestCase):
     def test_the_package_is_timed_beside_c(self):
-        if not (Path(BUILD) / "python").exists():
-            self.skipTest("HOTLOOP_PYTHON is off")
+        if not (Path(BUILD) / "python/hotloop").exists():
+            self.skipTest("the Python package is not built")
         done, report = run("from_python.py", "serial")
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertIsNotNone(measured(report, "serial")["Python - C"])

@@ -1,5 +1,5 @@
 if(NOT TARGET hotloop_python)
-    message(STATUS "The Python package is not tested: HOTLOOP_PYTHON is off")
+    message(STATUS "The Python package is not tested, as it is not built")
     return()
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -270,10 +270,12 @@ class State(Test):
 
     def test_a_bundle_and_its_pickle_need_no_compiler(self):
         with tempfile.TemporaryDirectory() as folder:
-            words = ["build", EXAMPLES / "scale.c", "n=8", "--cpu", "native", "-o", f"{folder}/scale"]
+            words = ["build", EXAMPLES / "fir.c", "n=8", "h=zeros:3", "--bind=h", "--cpu=native", f"-o{folder}/fir"]
             subprocess.run([sys.executable, "-m", "hotloop", *words], check=True, capture_output=True)
             with mock.patch.dict(os.environ, CC="/nowhere/cc"):
-                assert_array_equal(copy.copy(hotloop.load(f"{folder}/scale"))(x=X[:5]), 2 * X[:5] + 1)
+                fir = hotloop.load(f"{folder}/fir", bind={"h": X[:3]})
+                for kernel in fir, copy.copy(fir):
+                    assert_array_equal(kernel(x=X), np.correlate(X, X[:3]))
 
 
 class Threads(Test):

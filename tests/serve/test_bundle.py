@@ -16,7 +16,7 @@ class Bundles(ServerTest):
 
         self.assertEqual(self.infer("scale", {"x": [1, 2, 3, 4, 5]}), {"y": [3, 5, 7, 9, 11]})
         first, second = self.peer("total"), self.peer("total")
-        answers = [outputs(peer.call(floats(1, 2))) for peer in (first, first, second)]
+        answers = [outputs(peer.call(None, floats(1, 2))) for peer in (first, first, second)]
         self.assertEqual(answers, [[3], [6], [3]])
 
 
