@@ -2,6 +2,7 @@
 
 import array
 import copy
+import gc
 import os
 import pickle
 import subprocess
@@ -169,6 +170,8 @@ class Calls(Test):
             for _ in range(300):
                 kernel(x=x, y=y), kernel(x=x[::2])
                 self.refuses(TypeError, "'y'", kernel, x=x, y="")
+            gc.collect()
+            sys._clear_type_cache()
 
         call_many_ways()
         counts = sys.getrefcount(x), sys.getrefcount(y)

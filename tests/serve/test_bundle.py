@@ -16,7 +16,8 @@ class Bundles(ServerTest):
 
         self.assertEqual(self.infer("scale", {"x": [1, 2, 3, 4, 5]}), {"y": [3, 5, 7, 9, 11]})
         first, second = self.peer("total"), self.peer("total")
-        answers = [outputs(peer.call(None, floats(1, 2))) for peer in (first, first, second)]
+        calls = (first, 0), (first, 1), (second, 0)
+        answers = [outputs(peer.call(None, floats(1, 2), step=step)) for peer, step in calls]
         self.assertEqual(answers, [[3], [6], [3]])
 
 
