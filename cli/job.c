@@ -4,7 +4,6 @@
 #include "literal.h"
 #include "text.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* ---- Matching names ---- */
@@ -83,13 +82,15 @@ static bool is_served(const job *task)
 /* Results must not depend on values that the user never gave. */
 static bool may_be_invented(const job *task, const argument *arg)
 {
-    return task->options->command != COMMAND_RUN && !(is_served(task) && arg->bound);
+    const bool is_kept = arg->bound && (is_served(task) || task->options->command == COMMAND_BUILD);
+    return task->options->command != COMMAND_RUN && !is_kept;
 }
 
 /* Decides what an array that was not given holds, and leaves its origin alone if only the user can say. */
 static void choose_filler(const job *task, argument *arg, bool empty)
 {
-    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty)
+    const bool only_shape_counts = task->options->command == COMMAND_BUILD && !arg->bound;
+    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty || only_shape_counts)
         arg->origin = FROM_ZEROS;
     else if (may_be_invented(task, arg) && !arg->param.steers)
         arg->origin = FROM_RANDOM;
@@ -165,41 +166,6 @@ static bool ask_for_missing(const job *task)
     return !*requests || FAIL(STATUS_USAGE, "%s is missing arguments; give%s", task->function->name, requests);
 }
 
-/* The value that one array alone gives an inferred number, or HL_NONE. */
-static hl_arg implied_by(const job *task, const argument *source, const argument *number)
-{
-    for (size_t i = 0; i < task->function->param_count; i++) {
-        const argument *arg = &task->arguments[i];
-        bool used = arg == source || (arg != number && argument_is_number(arg));
-        task->args[i] = used ? argument_view(arg, 0) : (hl_arg){.type = HL_NONE};
-    }
-    bool solved = hl_kernel_infer(task->kernel, task->args) == HL_OK;
-    return solved ? task->args[number - task->arguments] : (hl_arg){.type = HL_NONE};
-}
-
-/* An array may be longer than the function needs, but only when the user has said how much of it to use. */
-static bool check_agreement(const job *task, const argument *number)
-{
-    const argument *first = NULL;
-    int64_t value = 0;
-    for (const argument *arg = task->arguments; arg < task->arguments + task->function->param_count; arg++) {
-        if (!arg->param.rank || !arg->values.data)
-            continue;
-        hl_arg implied = implied_by(task, arg, number);
-        if (implied.type == HL_NONE || (first && implied.number.i64 == value))
-            continue;
-        if (first)
-            return FAIL(STATUS_FAILED,
-                        "the shapes disagree about %s: %s is %s, which makes it %" PRId64
-                        ", and %s is %s, which makes it %" PRId64,
-                        number->param.name, first->param.name, array_shape_text(&first->values), value, arg->param.name,
-                        array_shape_text(&arg->values), implied.number.i64);
-        first = arg;
-        value = implied.number.i64;
-    }
-    return true;
-}
-
 static bool complete(job *task)
 {
     if (!fill_sized(task))
@@ -207,17 +173,26 @@ static bool complete(job *task)
     size_t count = task->function->param_count;
     for (size_t i = 0; i < count; i++)
         task->args[i] = argument_view(&task->arguments[i], 0);
-    if (!succeeded(hl_kernel_infer(task->kernel, task->args)))
+    if (!succeeded(hl_kernel_infer_strictly(task->kernel, task->args)))
         return false;
     for (size_t i = 0; i < count; i++)
         take_inferred(task, &task->arguments[i], &task->args[i]);
-    for (size_t i = 0; i < count; i++)
-        if (task->arguments[i].origin == FROM_SHAPES && !check_agreement(task, &task->arguments[i]))
-            return false;
     return ask_for_missing(task) && fill_sized(task);
 }
 
 /* ---- The job ---- */
+
+/* A bundle comes with its bindings. */
+static bool read_argument(const job *task, argument *arg)
+{
+    hl_arg held = {.type = HL_NONE};
+    if (arg < task->arguments + task->function->param_count &&
+        !succeeded(hl_kernel_binding(task->kernel, arg->param.name, &held)))
+        return false;
+    arg->bound |= held.type != HL_NONE;
+    return argument_read(arg, task->options->calls) &&
+           (arg->text || held.type == HL_NONE || argument_adopt(arg, &held));
+}
 
 bool job_open(const options *parsed, hl_route route, job *opened)
 {
@@ -235,7 +210,7 @@ bool job_open(const options *parsed, hl_route route, job *opened)
     if (!match_names(opened))
         return false;
     for (size_t i = 0; i < opened->count; i++)
-        if (!argument_read(&opened->arguments[i], parsed->calls))
+        if (!read_argument(opened, &opened->arguments[i]))
             return false;
     if (!complete(opened))
         return false;
