@@ -102,7 +102,7 @@ hl_wire_header *frame_greet(const service *host, const hl_wire_header *hello)
     hl_wire_port *ports = (hl_wire_port *)(reply + 1);
     for (const port *each = wanted->ports; each < wanted->ports + wanted->port_count; each++) {
         /* What lies past the part of a bare pointer that is written must come back as it was. */
-        const bool has_tail = each->direction == HL_OUT && !each->has_length;
+        const bool has_tail = each->direction == HL_OUT && !each->param->has_length;
         *ports++ = describe(each->param, has_tail ? HL_INOUT : each->direction,
                             each->may_be_null ? HL_WIRE_NULLABLE : HL_WIRE_PARAMETER);
     }

@@ -205,6 +205,16 @@ static bool measure_contenders(const walk *w, int rung)
     return true;
 }
 
+/* An estimate from far away is held to what the team has shown at this size. */
+static double one_core_us(const walk *w, int rung)
+{
+    const hl_timing *serial = &w->survey->times[rung][HL_ROUTE_SERIAL],
+                    *team = &w->survey->times[rung][HL_ROUTE_THREADS];
+    if (serial->evidence == HL_MEASURED || team->evidence != HL_MEASURED)
+        return serial->us;
+    return fmin(serial->us, team->us * w->ladder->rungs[rung].load.team);
+}
+
 /* Routes that have not been measured at any size. */
 static void measure_newcomers(const walk *w, int rung)
 {
@@ -215,7 +225,7 @@ static void measure_newcomers(const walk *w, int rung)
         const double best_us = best_measured(w, rung);
         const double bound_us = hl_route_is_cpu(route) ? 0
                                                        : hl_model_bound(w->profile, route, &w->ladder->rungs[rung].load,
-                                                                        times[HL_ROUTE_SERIAL].us);
+                                                                        one_core_us(w, rung));
         if (bound_us > best_us)
             times[route] = (hl_timing){bound_us, HL_HOPELESS};
         else if (can_afford(w, rung, route, best_us) && !measure(w, rung, route, best_us) && route == HL_ROUTE_SERIAL)

@@ -67,7 +67,9 @@ class FromPython(unittest.TestCase):
             self.skipTest("the Python package is not built")
         done, report = run("from_python.py", "serial")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertIsNotNone(measured(report, "serial")["Python - C"])
+        figure = report["results"]["serial"]["figures"][0]
+        self.assertEqual(figure["what"], "Python - C")
+        self.assertIsNotNone(figure["measured"])
 
 
 class Safety(unittest.TestCase):

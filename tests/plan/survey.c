@@ -285,8 +285,10 @@ TEST(the_model_gives_back_what_was_recorded)
         assert_true(fabs(hl_model_predict(profile, route, &load).total_us / point->us - 1) < 1e-9);
     }
     const hl_load paced = {.team = 16, .rate_hz = 100}, brisk = {.team = 16, .rate_hz = 1000};
-    assert_true(fabs(hl_model_predict(profile, HL_ROUTE_THREADS, &paced).total_us - 125.7) < 1e-9);
-    assert_true(hl_model_predict(profile, HL_ROUTE_THREADS, &brisk).total_us == 1.523);
+    const hl_route_profile *team = &profile->routes[HL_ROUTE_THREADS];
+    assert_true(team->idle_call_us > 10 * team->call_us);
+    assert_true(fabs(hl_model_predict(profile, HL_ROUTE_THREADS, &paced).total_us - team->idle_call_us) < 1e-9);
+    assert_true(hl_model_predict(profile, HL_ROUTE_THREADS, &brisk).total_us == team->call_us);
 }
 
 TEST(the_gpu_pays_for_heavy_parallel_work_and_never_for_serial_or_light)
