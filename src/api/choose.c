@@ -222,6 +222,23 @@ static bool awaits_team(const chooser *c)
            hl_survey_winner(&c->findings.survey, 0) == HL_ROUTE_SERIAL && expects_team(c);
 }
 
+static bool is_late(const hl_kernel *kernel, int64_t began)
+{
+    return kernel->hints.seconds > 0 && (double)(hl_now_ns() - began) / 1e9 > kernel->hints.seconds;
+}
+
+static hl_status tune_sample_band(chooser *c, const hl_occasion *to_store)
+{
+    hl_tuned *tuned = &c->findings.tuned;
+    const bool was_known = tuned->is_known;
+    if (!was_known && is_late(c->kernel, c->began))
+        return HL_OK;
+    HL_TRY(hl_variant_tune(c->kernel, c->variant, tuned));
+    if (to_store && !c->passing_failure && tuned->is_known && !was_known)
+        hl_findings_store(to_store, &c->findings);
+    return HL_OK;
+}
+
 static hl_status plan(chooser *c, const hl_profile *profile)
 {
     hl_kernel *kernel = c->kernel;
@@ -241,7 +258,10 @@ static hl_status plan(chooser *c, const hl_profile *profile)
     const hl_timing *times = c->findings.survey.times[occasion.ladder->sample];
     const double threads_us = hl_survey_time(&c->findings.survey, occasion.ladder->sample, HL_ROUTE_THREADS);
     kernel->cpu_route = threads_us > 0 && threads_us < times[HL_ROUTE_SERIAL].us ? HL_ROUTE_THREADS : HL_ROUTE_SERIAL;
-    return awaits_team(c) ? start_untimed(c) : start_bands(c);
+    if (awaits_team(c))
+        return start_untimed(c);
+    HL_TRY(start_bands(c));
+    return tune_sample_band(c, keeps ? &occasion : NULL);
 }
 
 static bool can_be_timed(const hl_kernel *kernel, const hl_variant *variant)
@@ -307,7 +327,9 @@ hl_status hl_choose_route(hl_kernel *kernel, hl_variant *variant)
     const hl_route forced = kernel->source->options.route;
     hl_reports_clear(kernel);
     hl_variant_stop(variant);
-    HL_TRY(forced == HL_ROUTE_AUTO ? start_auto(kernel, variant) : start_alone(kernel, variant, forced));
-    const bool is_late = kernel->hints.seconds > 0 && (double)(hl_now_ns() - began) / 1e9 > kernel->hints.seconds;
-    return !is_late && can_be_timed(kernel, variant) ? hl_variant_tune(kernel, variant) : HL_OK;
+    if (forced == HL_ROUTE_AUTO)
+        return start_auto(kernel, variant);
+    HL_TRY(start_alone(kernel, variant, forced));
+    const bool tunes = !is_late(kernel, began) && can_be_timed(kernel, variant);
+    return tunes ? hl_variant_tune(kernel, variant, &(hl_tuned){0}) : HL_OK;
 }

@@ -8,6 +8,7 @@
 typedef struct hl_findings {
     hl_survey survey;
     char shapes[HL_ROUTE_COUNT][96]; /* at the sample */
+    hl_tuned tuned;                  /* of the sample's band */
 } hl_findings;
 
 /* Everything that the times depend on, apart from the arrays' contents. */

@@ -19,14 +19,14 @@ static hl_status time_runner(void *context, double *median_us)
                     : HL_OK;
 }
 
-hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant)
+hl_status hl_variant_tune(hl_kernel *kernel, hl_variant *variant, hl_tuned *tuned)
 {
     const hl_runner *runner = &variant->runner;
     if (!runner->row->tune)
         return HL_OK;
     const hl_route route = runner->route;
     timing t = {kernel, variant};
-    const hl_status status = runner->row->tune(runner->instance, (hl_stopwatch){time_runner, &t});
+    const hl_status status = runner->row->tune(runner->instance, (hl_stopwatch){time_runner, &t}, tuned);
     if (status == HL_OK)
         hl_report_set(&kernel->reports[route].shape, runner->row->shape(runner->instance));
     else

@@ -56,6 +56,6 @@ typedef struct hl_tunings {
 hl_tunings hl_tunings_with_own_code(const hl_layout *layout, const hl_value *sample);
 
 /* As in hl_route_row. */
-hl_status hl_instance_tune(void *instance, hl_stopwatch stopwatch);
+hl_status hl_instance_tune(void *instance, hl_stopwatch stopwatch, hl_tuned *tuned);
 
 #endif

@@ -3,6 +3,7 @@
 #define HL_CUDA_LAYOUT_H
 
 #include "cuda/cut.h"
+#include "route/route.h"
 
 enum { HL_MOST_SLOTS = 256 };
 
@@ -12,13 +13,6 @@ typedef struct hl_extent {
     size_t buffer;   /* for the windows of one chunk */
     size_t streamed; /* the chunked loop's arrays, as far as their size bears on the grid */
 } hl_extent;
-
-/* The settings of a chunked loop that are chosen by measurement, starting from all zeros. */
-typedef struct hl_tuning {
-    int doublings;  /* of the usual chunk; less than 0 halves it */
-    int depth;      /* the most chunks that one staging thread has in flight, or 0 for its share of the ring */
-    bool by_copier; /* a copy engine takes the staged bytes to the GPU; otherwise the blocks read them */
-} hl_tuning;
 
 typedef struct hl_slot_list {
     int *at;

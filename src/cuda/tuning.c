@@ -97,15 +97,31 @@ hl_tunings hl_tunings_with_own_code(const hl_layout *layout, const hl_value *sam
     return found;
 }
 
-hl_status hl_instance_tune(void *instance, hl_stopwatch stopwatch)
+/* A setting that cannot be had now is done without, as in the search. */
+static hl_status adopt(hl_instance *self, hl_tuning tuning)
+{
+    hl_engine *other;
+    if (!(tuning.doublings || tuning.depth || tuning.by_copier) ||
+        hl_instance_open_engine(self, self->sample, self->largest, (hl_extent){0}, tuning, &other) != HL_OK)
+        return HL_OK;
+    const hl_status status = hl_instance_swap_engine(self, &other, self->sample);
+    hl_engine_close(other);
+    return status;
+}
+
+hl_status hl_instance_tune(void *instance, hl_stopwatch stopwatch, hl_tuned *tuned)
 {
     hl_instance *self = instance;
     const size_t bytes = hl_layout_streamed_bytes(&self->engine->layout, self->sample);
     contest c = {self, stopwatch};
-    if (bytes < FEWEST_BYTES || bytes > MOST_BYTES || !time_engine(&c, &c.best_us))
+    if (bytes < FEWEST_BYTES || bytes > MOST_BYTES || (!tuned->is_known && !time_engine(&c, &c.best_us)))
         return c.status;
     HL_TRY(hl_cuda_enter());
-    search(&c, bytes);
+    if (tuned->is_known)
+        c.status = adopt(self, tuned->best);
+    else
+        search(&c, bytes);
     hl_cuda_leave();
+    *tuned = (hl_tuned){c.status == HL_OK, self->engine->layout.tuning};
     return c.status;
 }

@@ -36,6 +36,18 @@ typedef struct hl_job {
     const hl_prebuilt *prebuilt; /* NULL unless the code is a bundle's */
 } hl_job;
 
+/* The settings of a chunked loop that are chosen by measurement, starting from all zeros. */
+typedef struct hl_tuning {
+    int doublings;  /* of the usual chunk; less than 0 halves it */
+    int depth;      /* the most chunks that one staging thread has in flight, or 0 for its share of the ring */
+    bool by_copier; /* a copy engine takes the staged bytes to the GPU; otherwise the blocks read them */
+} hl_tuning;
+
+typedef struct hl_tuned {
+    bool is_known;
+    hl_tuning best;
+} hl_tuned;
+
 /* Times the instance that is being tuned, on copies. Gives 0 if it cannot. */
 typedef struct hl_stopwatch {
     hl_status (*time)(void *context, double *median_us);
@@ -52,9 +64,9 @@ typedef struct hl_route_row {
     void (*release)(void *instance);
     const char *(*shape)(const void *instance);
 
-    /* Tries settings that leave the results' bits alone, and keeps the fastest. NULL if there are none. After an error
-     * the instance can only be released. */
-    hl_status (*tune)(void *instance, hl_stopwatch stopwatch);
+    /* Tries settings that leave the results' bits alone, and keeps the fastest; or takes `tuned`, if that is known.
+     * NULL if there are none. After an error the instance can only be released. */
+    hl_status (*tune)(void *instance, hl_stopwatch stopwatch, hl_tuned *tuned);
 
     hl_status (*call)(void *instance, const hl_value *values);
 

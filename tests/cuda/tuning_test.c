@@ -10,6 +10,7 @@
 enum { N = (1 << 20) + 77, TAPS = 3, MIB = 1 << 20 };
 
 static enum { USUAL, LONG_CHUNKS, SHORT_CHUNKS, SHALLOW, COPY_ENGINE } favoured;
+static int timings;
 
 static double number_after(const char *shape, const char *words)
 {
@@ -23,6 +24,10 @@ hl_status __real_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_tria
 
 hl_status __wrap_hl_trial_time(hl_trial *trial, const hl_runner *runner, hl_trial_goal goal, double *median_us)
 {
+    timings++;
+    *median_us = 1e7;
+    if (!hl_route_is_chunked(runner->route))
+        return HL_OK;
     const char *shape = runner->row->shape(runner->instance);
     const double trips = number_after(shape, "chunks of ");
     /* Real runs too, of the favourite, to show that they leave the state and the arrays alone. */
@@ -117,6 +122,24 @@ static void the_copy_engine_is_kept_where_it_wins(void **state)
     assert_chosen(state, ", copy engine");
 }
 
+static void the_plan_remembers_the_tuning(void **state)
+{
+    (void)state;
+    favoured = SHALLOW;
+    for (int start = 0; start < 2; start++) {
+        hl_kernel *kernel;
+        int32_t calls = 0;
+        const hl_options options = {.remeasure = start == 0};
+        assert_ok(hl_kernel_open_source("smooth.c", smooth_source, &options, &kernel));
+        assert_ok(hl_kernel_bind(kernel, "calls", hl_array(HL_I32, &calls, 1)));
+        timings = 0;
+        assert_true(smooths(kernel, N, 1));
+        assert_non_null(strstr(shape_of(kernel), ", 2 deep"));
+        assert_int_equal(timings > 0, start == 0);
+        hl_kernel_close(kernel);
+    }
+}
+
 static void pinned_arrays_are_timed_as_such(void **state)
 {
     favoured = SHALLOW;
@@ -188,6 +211,7 @@ int main(void)
         ON_ROUTE(the_fastest_depth_is_kept, PIPELINE),
         ON_ROUTE(the_copy_engine_is_kept_where_it_wins, PIPELINE),
         ON_ROUTE(the_copy_engine_is_kept_where_it_wins, PACKED),
+        cmocka_unit_test(the_plan_remembers_the_tuning),
         ON_ROUTE(pinned_arrays_are_timed_as_such, PIPELINE),
         ON_ROUTE(a_late_or_failed_copy_changes_nothing, PIPELINE),
         ON_ROUTE(float_sums_do_not_follow_the_timings, PIPELINE),
