@@ -18,20 +18,12 @@ from workload import Workload
 RIVAL = "write, launch, read"
 
 
-class Device(c.Structure):
-    """As hl_device."""
-
-    _fields_ = (("name", c.c_char * 256), ("is_gpu", c.c_bool), ("shares_memory", c.c_bool))
-
-
 def default_device(parts: Path) -> int:
     """The number of the device that Hotloop takes."""
-    hotloop, route, devices, count = timer(parts), c.c_int(), c.POINTER(Device)(), c.c_size_t()
-    if hotloop.hl_route_find(b"opencl", c.byref(route)) or hotloop.hl_route_devices(
-        route, c.byref(devices), c.byref(count)
-    ):
+    hotloop, route, number = timer(parts), c.c_int(), c.c_size_t()
+    if hotloop.hl_route_find(b"opencl", c.byref(route)) or hotloop.hl_route_device(route, None, c.byref(number)):
         raise Unavailable(hotloop.hl_last_error().decode())
-    return max(range(count.value), key=lambda i: devices[i].is_gpu * (2 - devices[i].shares_memory))
+    return number.value
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,9 @@ typedef struct hl_device {
  * route's drivers. HL_ERROR_ROUTE says why there are none. */
 HL_API hl_status hl_route_devices(hl_route route, const hl_device **devices, size_t *count);
 
+/* The number of the one that the route takes when hl_options.device is `wanted`, which may be NULL. */
+HL_API hl_status hl_route_device(hl_route route, const char *wanted, size_t *number);
+
 /* ---- Arguments ---- */
 
 typedef enum hl_type {

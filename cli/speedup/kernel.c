@@ -88,17 +88,13 @@ static void bind_everything(const job *task, job *in_place)
     job_select(in_place, 0);
 }
 
-static const hl_device *find_gpu(hl_route route)
+static const hl_device *find_gpu(const field *f, hl_route route)
 {
-    const hl_device *devices, *found = NULL;
-    size_t count;
-    if (hl_route_devices(route, &devices, &count) != HL_OK)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        if (devices[i].is_gpu &&
-            (!found || (route == HL_ROUTE_OPENCL && found->shares_memory && !devices[i].shares_memory)))
-            found = &devices[i];
-    return found;
+    const hl_device *devices;
+    size_t count, taken;
+    const bool found = hl_route_devices(route, &devices, &count) == HL_OK &&
+                       hl_route_device(route, f->contest.task->options->library.device, &taken) == HL_OK;
+    return found && devices[taken].is_gpu ? &devices[taken] : NULL;
 }
 
 static bool enter_gpu_thread(field *f)
@@ -114,9 +110,9 @@ static bool enter_gpu_thread(field *f)
 
 static bool enter_gpu(field *f)
 {
-    const hl_device *cuda = find_gpu(HL_ROUTE_LAUNCH);
+    const hl_device *cuda = find_gpu(f, HL_ROUTE_LAUNCH);
     const char *no_cuda = cuda ? NULL : text_format("%s", hl_last_error());
-    const hl_device *gpu = cuda ? cuda : find_gpu(HL_ROUTE_OPENCL);
+    const hl_device *gpu = cuda ? cuda : find_gpu(f, HL_ROUTE_OPENCL);
     const bool in_full = f->now->in_full;
     if (in_full)
         study_setting(f->now->study, "GPU", gpu ? gpu->name : text_format("none: %s", no_cuda));

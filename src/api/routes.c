@@ -39,3 +39,13 @@ hl_status hl_route_devices(hl_route route, const hl_device **devices, size_t *co
         return hl_fail(HL_ERROR_USAGE, "the route '%s' has no devices to choose from", hl_route_name(route));
     return (route == HL_ROUTE_OPENCL ? hl_opencl_devices : hl_cuda_devices)(devices, count);
 }
+
+hl_status hl_route_device(hl_route route, const char *wanted, size_t *number)
+{
+    if (!number)
+        return hl_fail(HL_ERROR_USAGE, "hl_route_device needs a place for the number");
+    const hl_device *devices;
+    size_t count;
+    HL_TRY(hl_route_devices(route, &devices, &count));
+    return route == HL_ROUTE_OPENCL ? hl_opencl_choose(wanted, false, number) : hl_cuda_choose(wanted, number);
+}

@@ -47,11 +47,11 @@ void ir_lower_locks(ir_lowering *l)
 {
     enum { MOST_CONTENDERS = 128 };
     ir_function *f = l->f;
-    if (!ir_contains(f, f->body, IR_KIND(IR_CRITICAL)))
+    if (!ir_contains(f->body, IR_KIND(IR_CRITICAL)))
         return;
     IR_WALK (f, stmt, f->body)
         if (l->gpu && stmt->kind == IR_SHARE && !stmt->notes->tile_limit &&
-            ir_contains(f, stmt->body, IR_KIND(IR_CRITICAL)))
+            ir_contains(stmt->body, IR_KIND(IR_CRITICAL)))
             stmt->notes->tile_limit = MOST_CONTENDERS;
     ir_list start = {0};
     const ir_place place = f->body.first->place;
@@ -66,7 +66,7 @@ void ir_lower_locks(ir_lowering *l)
 static void serialise_criticals(ir_function *f, ir_list *list)
 {
     IR_TAKE (stmt, list) {
-        if ((stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL) && ir_contains(f, stmt->body, IR_KIND(IR_CRITICAL))) {
+        if ((stmt->kind == IR_SHARE || stmt->kind == IR_PARALLEL) && ir_contains(stmt->body, IR_KIND(IR_CRITICAL))) {
             IR_WALK (f, inner, stmt->body)
                 ir_notes_of(f, inner)->independent = false;
             ir_serialise(f, &stmt->body, true);

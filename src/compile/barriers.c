@@ -25,17 +25,17 @@ typedef struct {
     bool barrier_before;
 } facts;
 
-static bool is_unit(const placer *p, ir_stmt *stmt)
+static bool is_unit(ir_stmt *stmt)
 {
     return IR_KIND(stmt->kind) & CONSTRUCTS || stmt->kind == IR_BARRIER ||
-           !ir_contains(p->f, ir_only(stmt), CONSTRUCTS | IR_KIND(IR_BARRIER));
+           !ir_contains(ir_only(stmt), CONSTRUCTS | IR_KIND(IR_BARRIER));
 }
 
 static pending accesses_of(const placer *p, ir_stmt *stmt)
 {
     const ir_effects effects = ir_effects_of(p->f, ir_only(stmt));
     const int by = stmt->kind == IR_SINGLE && (p->lanes || !stmt->notes->per_block) ? 0 : BY_ALL;
-    const ir_set private = is_unit(p, stmt) ? effects.allocated : (ir_set){0};
+    const ir_set private = is_unit(stmt) ? effects.allocated : (ir_set){0};
     pending all = {0};
     IR_MEMBERS (id, effects.read)
         if (ir_set_has(&p->written, id) && !ir_set_has(&private, id))
@@ -158,7 +158,7 @@ static void gather_facts(const placer *p, ir_list list)
 {
     IR_EACH (stmt, list) {
         stmt->notes->state = hl_heap_copy(p->f->heap, &(facts){accesses_of(p, stmt)}, sizeof(facts));
-        stmt->notes->mark = is_unit(p, stmt);
+        stmt->notes->mark = is_unit(stmt);
         if (!stmt->notes->mark) {
             gather_facts(p, stmt->body);
             gather_facts(p, stmt->otherwise);

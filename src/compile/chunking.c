@@ -115,7 +115,7 @@ static void examine(candidate *c)
         c->obstacle = at(f, c->loop, "the loop does not count upwards over a range that follows from the arguments");
         return;
     }
-    if (ir_contains(f, c->loop->body, IR_KIND(IR_CRITICAL))) {
+    if (ir_contains(c->loop->body, IR_KIND(IR_CRITICAL))) {
         c->obstacle = at(f, c->loop, "the loop has a critical section");
         return;
     }
@@ -179,7 +179,7 @@ static void search(const ir_ranges *ranges, ir_list list, const ir_expr *reached
 {
     ir_function *f = ranges->f;
     IR_EACH (stmt, list) {
-        const bool matters = stmt->kind == IR_IF && ir_contains(f, ir_only(stmt), IR_KIND(IR_SHARE) | IR_KIND(IR_EXIT));
+        const bool matters = stmt->kind == IR_IF && ir_contains(ir_only(stmt), IR_KIND(IR_SHARE) | IR_KIND(IR_EXIT));
         const ir_expr *test =
             matters && ++*tests <= MOST_TESTS ? from_arguments(f, stmt->value, &(int){LONGEST_TEST}) : NULL;
         if (stmt->kind == IR_SHARE) {

@@ -47,7 +47,7 @@ static int depth_worth_collapsing(const ir_lowering *l, const nest *n)
     int depth = 0;
     for (int64_t known; depth < n->depth && trips < ROWS_FOR_ANY_CPU; depth++) {
         const bool fixed = ir_as_int(n->trips[depth], &known);
-        const bool innermost = !ir_contains(l->f, n->loops[depth]->body, IR_LOOPS);
+        const bool innermost = !ir_contains(n->loops[depth]->body, IR_LOOPS);
         if (depth > 0 && innermost && n->loops[depth]->notes->independent && trips >= 16)
             break;
         trips *= fixed ? (double)known : 16;

@@ -91,9 +91,9 @@ void ir_find_long_work(ir_lowering *l)
 
 bool ir_can_fail(const ir_lowering *l, const ir_stmt *construct)
 {
-    return construct ? (construct->notes && construct->notes->runs_long) ||
-                           ir_contains(l->f, construct->body, IR_KIND(IR_FAIL))
-                     : l->code->watches_clock || ir_contains(l->f, l->f->body, IR_KIND(IR_FAIL));
+    return construct
+               ? (construct->notes && construct->notes->runs_long) || ir_contains(construct->body, IR_KIND(IR_FAIL))
+               : l->code->watches_clock || ir_contains(l->f->body, IR_KIND(IR_FAIL));
 }
 
 /* ---- Watching ---- */

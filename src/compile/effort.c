@@ -73,14 +73,6 @@ static void add_expression(hl_mix *mix, place at, const ir_expr *e)
         add_expression(mix, at, e->operands[i]);
 }
 
-static bool has_loop(ir_list list)
-{
-    IR_EACH (stmt, list)
-        if (ir_is_loop(stmt) || has_loop(stmt->body) || has_loop(stmt->otherwise))
-            return true;
-    return false;
-}
-
 static bool holds(ir_list list, const ir_stmt *sought)
 {
     IR_EACH (stmt, list)
@@ -126,7 +118,7 @@ static place enter_loop(const ir_stmt *loop, const hl_value *values, place at, h
     at.times *= trips;
     at.vector = known && (wide || at.in_step);
     at.in_step = at.vector;
-    if (!at.vector && !has_loop(loop->body))
+    if (!at.vector && !ir_contains(loop->body, IR_LOOPS))
         (at.parallel ? &effort->parallel : &effort->serial)->links += at.times * links_of(loop->body);
     return at;
 }

@@ -84,7 +84,7 @@ static void study_variable(const student *s, ir_stmt *loop, ir_var *var, const i
     } else if (ir_is_integer(var->type)) {
         ir_add_reduction(f, &notes->foldable, (ir_reduction){combiner, var, var->type});
     } else {
-        const bool has_loops = ir_contains(f, loop->body, IR_LOOPS);
+        const bool has_loops = ir_contains(loop->body, IR_LOOPS);
         ir_hold_back(
             notes, hl_heap_printf(f->heap, "'%s' must be accumulated one value at a time, in the order written", name),
             hl_heap_printf(f->heap, "if the order may change, add #pragma omp %s reduction(%s:%s)",

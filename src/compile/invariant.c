@@ -10,7 +10,7 @@ static void read_before(const ir_lowering *l, ir_list *list, ir_stmt *loop)
         return;
     ir_list reads = {0};
     IR_EACH (stmt, loop->body) {
-        if (ir_contains(f, ir_only(stmt), IR_KIND(IR_EXIT) | IR_KIND(IR_FAIL)))
+        if (ir_contains(ir_only(stmt), IR_KIND(IR_EXIT) | IR_KIND(IR_FAIL)))
             break; /* what follows may not be reached, and is safe only if it is */
         if (stmt->kind != IR_DECLARE || !ir_accessed(stmt) || !ir_is_invariant(&effects, stmt->value) ||
             ir_set_meets(&stmt->notes->targets, &effects.written))

@@ -34,9 +34,9 @@ static bool is_uniform(const jammer *j, const ir_expr *e)
            (e->var != j->loop->var && ir_is_invariant(&j->effects, e));
 }
 
-static bool has_loops(const jammer *j, ir_stmt *stmt)
+static bool has_loops(ir_stmt *stmt)
 {
-    return ir_contains(j->f, ir_only(stmt), IR_LOOPS);
+    return ir_contains(ir_only(stmt), IR_LOOPS);
 }
 
 static bool is_fixed(const jammer *j, const ir_stmt *stmt)
@@ -69,7 +69,7 @@ static bool goes_in_step(jammer *j, ir_list list)
             IR_WALK (j->f, user, ((ir_list){stmt->next, list.last}))
                 IR_FIELDS (field, user)
                     *field = ir_substitute(j->f, *field, stmt->var, stmt->value);
-        } else if (has_loops(j, stmt)) {
+        } else if (has_loops(stmt)) {
             IR_FIELDS (field, stmt)
                 if (!is_uniform(j, *field))
                     return false;
@@ -121,7 +121,7 @@ static void find_arrays(jammer *j, ir_list list)
 {
     ir_set declared = {0};
     IR_EACH (stmt, list) {
-        if (has_loops(j, stmt)) {
+        if (has_loops(stmt)) {
             declared = (ir_set){0};
             find_arrays(j, stmt->body);
             find_arrays(j, stmt->otherwise);
@@ -160,7 +160,7 @@ static void jam_list(const jammer *j, ir_list *list)
 {
     ir_list stretch = {0};
     IR_TAKE (stmt, list) {
-        const bool inner = has_loops(j, stmt);
+        const bool inner = has_loops(stmt);
         if (inner) {
             add_stretch(j, list, stretch);
             stretch = (ir_list){0};
@@ -178,7 +178,7 @@ static void jam_list(const jammer *j, ir_list *list)
 static bool inner_loops_vectorise(ir_function *f, const ir_stmt *loop)
 {
     IR_WALK (f, inner, loop->body) {
-        if (inner->kind != IR_FOR || ir_contains(f, inner->body, IR_LOOPS))
+        if (inner->kind != IR_FOR || ir_contains(inner->body, IR_LOOPS))
             continue;
         int accesses = 0;
         IR_WALK (f, stmt, inner->body)
@@ -210,7 +210,7 @@ static int strip_width(const ir_lowering *l, ir_stmt *loop)
     const hl_value *sample = l->target->sample;
     if (loop->kind != IR_FOR || !loop->notes || !loop->notes->independent || loop->notes->rare ||
         loop->notes->has_own_objects || ir_size(loop->var->type) < 4 ||
-        ir_contains(l->f, loop->body, IR_KIND(IR_LOOP) | IR_KIND(IR_EFFECT) | IR_KIND(IR_ALLOCATE)))
+        ir_contains(loop->body, IR_KIND(IR_LOOP) | IR_KIND(IR_EFFECT) | IR_KIND(IR_ALLOCATE)))
         return 0;
     double heaviest = 0;
     bool gains = false, waits = true;
@@ -220,7 +220,7 @@ static int strip_width(const ir_lowering *l, ir_stmt *loop)
         IR_WALK (l->f, stmt, inner->body)
             if (stmt->var && ir_reduction_of(loop->notes->foldable, stmt->var))
                 return 0;
-        const bool innermost = !ir_contains(l->f, inner->body, IR_LOOPS);
+        const bool innermost = !ir_contains(inner->body, IR_LOOPS);
         const ir_notes *notes = ir_notes_of(l->f, inner);
         int64_t trips;
         const bool unrolls = ir_as_int(ir_trips(l->f, inner), &trips) && trips <= UNROLLED_TRIPS;

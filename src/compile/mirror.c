@@ -258,7 +258,7 @@ void ir_mirror_arrays(ir_lowering *l)
 {
     ir_function *f = l->f;
     const size_t room = ALL_MIRRORS + (16 << 10);
-    if (l->target->shared_bytes < room || ir_contains(f, f->body, IR_KIND(IR_PARALLEL)))
+    if (l->target->shared_bytes < room || ir_contains(f->body, IR_KIND(IR_PARALLEL)))
         return;
     ir_find_ranges(l->program, f);
     planner p = {l, f, HL_NEW(f->heap, int64_t, f->objects.count)};

@@ -81,7 +81,7 @@ static void drop_recoveries(ir_function *f, ir_list *list, ir_var *sum)
         ir_var *own = sum;
         if (sum && stmt->kind == IR_FOR && first_recovery(f, stmt->body)) {
             ir_add_reduction(f, &ir_notes_of(f, stmt)->foldable, (ir_reduction){IR_SUM, sum, sum->type});
-            if (ir_contains(f, stmt->body, IR_LOOPS))
+            if (ir_contains(stmt->body, IR_LOOPS))
                 own = ir_declare(f, &start, ir_real(f, sum->type, -0.0), stmt->place);
         }
         drop_recoveries(f, &stmt->body, own);
@@ -111,14 +111,14 @@ static ir_stmt *try_first(ir_function *f, ir_list *list, ir_list trial, bool kee
 /* A copy of an independent loop up to its last recovery, if nothing is stored before that. */
 static ir_list probe_of(ir_function *f, ir_stmt *loop)
 {
-    if (!loop->notes || !loop->notes->independent || ir_contains(f, loop->body, IR_LOOPS))
+    if (!loop->notes || !loop->notes->independent || ir_contains(loop->body, IR_LOOPS))
         return (ir_list){0};
     const ir_list probe = ir_clone(f, ir_only(loop));
     ir_list *body = &probe.first->body;
     IR_EACH (stmt, *body)
         body->last = first_recovery(f, ir_only(stmt)) ? stmt : body->last;
     body->last->next = NULL;
-    return ir_contains(f, *body, ~PURE) ? (ir_list){0} : probe;
+    return ir_contains(*body, ~PURE) ? (ir_list){0} : probe;
 }
 
 static ir_stmt *as_rare(ir_function *f, ir_stmt *loop)

@@ -21,8 +21,7 @@ static bool limit_may_change(const ir_pointers *pointers, const ir_stmt *loop)
     IR_WALK (pointers->f, stmt, loop->body)
         if (stmt->kind == IR_STORE || stmt->kind == IR_ATOMIC)
             ir_add_targets(pointers, stmt->address, &stored);
-    return ir_set_meets(&loaded, &stored) ||
-           ir_contains(pointers->f, loop->body, IR_KIND(IR_BARRIER) | IR_KIND(IR_CRITICAL));
+    return ir_set_meets(&loaded, &stored) || ir_contains(loop->body, IR_KIND(IR_BARRIER) | IR_KIND(IR_CRITICAL));
 }
 
 void ir_test_each_time(ir_function *f, ir_list *list, ir_stmt *loop)

@@ -40,18 +40,11 @@ hl_target hl_program_opencl_target(const hl_program *program, const hl_value *sa
     return hl_program_limit_opencl(program, target);
 }
 
-static bool has_critical(ir_list list)
-{
-    IR_EACH (stmt, list)
-        if (stmt->kind == IR_CRITICAL || has_critical(stmt->body) || has_critical(stmt->otherwise))
-            return true;
-    return false;
-}
-
 hl_target hl_program_limit_opencl(const hl_program *program, hl_target target)
 {
     /* A region with a critical section runs as a team of one, and the rest of the code must not see another. */
-    const int most = program->sees_team && has_critical(program->function->body) ? 1 : program->max_team;
+    const bool has_critical = ir_contains(program->function->body, IR_KIND(IR_CRITICAL));
+    const int most = program->sees_team && has_critical ? 1 : program->max_team;
     target.threads = power_of_two_up_to(fmin(target.threads, most));
     target.blocks = target.blocks < most / target.threads ? target.blocks : most / target.threads;
     return target;

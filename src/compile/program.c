@@ -52,7 +52,7 @@ static void build(void *context)
     ir_find_chunking(&ranges, &program->chunking);
     ir_simplify(f);
     ir_find_steering(program);
-    program->parallel = program->max_team > 1 && ir_contains(f, f->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL));
+    program->parallel = program->max_team > 1 && ir_contains(f->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL));
 
     const hl_status status = hl_heap_run(&b->scratch, report, b);
     if (status != HL_OK)

@@ -26,7 +26,7 @@ static void report_loop(reporter *r, ir_stmt *loop, surroundings around)
 {
     hl_heap *heap = &r->program->heap;
     const ir_notes *notes = ir_notes_of(r->f, loop);
-    const bool parallel = loop->shared || around.collapsed > 0, innermost = !ir_contains(r->f, loop->body, IR_LOOPS);
+    const bool parallel = loop->shared || around.collapsed > 0, innermost = !ir_contains(loop->body, IR_LOOPS);
     const bool simd = notes->independent && (loop->simd || innermost);
     hl_loop_report report = {loop->place.file,
                              loop->place.line,
@@ -37,8 +37,7 @@ static void report_loop(reporter *r, ir_stmt *loop, surroundings around)
                              checking_of(r, loop),
                              notes->limit,
                              notes->fix};
-    if (!report.limit && loop->kind == IR_LOOP &&
-        !ir_contains(r->f, loop->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL)))
+    if (!report.limit && loop->kind == IR_LOOP && !ir_contains(loop->body, IR_KIND(IR_SHARE) | IR_KIND(IR_PARALLEL)))
         report.limit = loop->text ? loop->text : "the number of iterations is not known when it starts";
     const bool is_short = notes->most_trips && notes->most_trips->op == IR_CONSTANT &&
                           (int64_t)notes->most_trips->bits < (innermost ? 4096 : 16);

@@ -98,7 +98,7 @@ static void isolate(isolator *s, ir_list *list)
 {
     stretch run = {0};
     IR_TAKE (stmt, list) {
-        if (!ir_contains(s->f, ir_only(stmt), CONSTRUCTS)) {
+        if (!ir_contains(ir_only(stmt), CONSTRUCTS)) {
             HL_PUSH(s->f->heap, run, stmt);
             continue;
         }

@@ -20,9 +20,9 @@ typedef struct {
     ir_stmt *inner;
 } nest;
 
-static bool only_computes(ir_function *f, ir_list list)
+static bool only_computes(ir_list list)
 {
-    return !ir_contains(f, list, ~(IR_KIND(IR_DECLARE) | IR_KIND(IR_ASSIGN) | IR_KIND(IR_IF) | IR_KIND(IR_FOR)));
+    return !ir_contains(list, ~(IR_KIND(IR_DECLARE) | IR_KIND(IR_ASSIGN) | IR_KIND(IR_IF) | IR_KIND(IR_FOR)));
 }
 
 static bool counts_up(const ir_stmt *loop)
@@ -33,31 +33,31 @@ static bool counts_up(const ir_stmt *loop)
 }
 
 /* The first loop of a list, if all before it may be repeated. */
-static ir_stmt *first_loop(ir_function *f, ir_list list)
+static ir_stmt *first_loop(ir_list list)
 {
     IR_EACH (stmt, list) {
-        if (ir_contains(f, ir_only(stmt), IR_LOOPS))
+        if (ir_contains(ir_only(stmt), IR_LOOPS))
             return stmt;
-        if (!only_computes(f, ir_only(stmt)))
+        if (!only_computes(ir_only(stmt)))
             break;
     }
     return NULL;
 }
 
-static bool find_nest(ir_function *f, const ir_stmt *share, nest *n)
+static bool find_nest(const ir_stmt *share, nest *n)
 {
-    ir_stmt *loop = first_loop(f, share->body);
+    ir_stmt *loop = first_loop(share->body);
     if (!loop || !loop->shared || loop != share->body.last || loop->collapse >= DEEPEST)
         return false;
     *n = (nest){0};
-    for (const int depth = loop->collapse + 1; n->depth < depth; loop = first_loop(f, loop->body)) {
+    for (const int depth = loop->collapse + 1; n->depth < depth; loop = first_loop(loop->body)) {
         if (!loop || !counts_up(loop) || (n->depth > 0 && loop->next))
             return false;
         n->loops[n->depth++] = loop;
     }
     n->inner = loop;
     return loop && counts_up(loop) && loop->notes->independent && loop->notes->foldable &&
-           ir_count_reductions(loop->notes->foldable) <= MOST_REDUCTIONS && only_computes(f, loop->body);
+           ir_count_reductions(loop->notes->foldable) <= MOST_REDUCTIONS && only_computes(loop->body);
 }
 
 static bool keeps_to_itself(ir_function *f, ir_stmt *share)
@@ -104,7 +104,7 @@ static void plan_slices(const ir_lowering *l, ir_list list)
 {
     IR_EACH (stmt, list) {
         nest n;
-        if (stmt->kind == IR_SHARE && find_nest(l->f, stmt, &n)) {
+        if (stmt->kind == IR_SHARE && find_nest(stmt, &n)) {
             const int slices = count_slices(l, &n);
             stmt->notes->slices = slices > 1 && keeps_to_itself(l->f, stmt) ? slices : 0;
         } else if (stmt->kind != IR_PARALLEL) {
@@ -164,7 +164,7 @@ static void reduce_slices(const slicer *s, ir_stmt *share)
     IR_MEMBERS (id, effects.declared)
         ir_rename(f, share->body, f->vars.at[id], ir_new_var(f, f->vars.at[id]->type, f->vars.at[id]->name));
     nest n;
-    find_nest(f, share, &n);
+    find_nest(share, &n);
     const ir_place place = n.inner->place;
     const ir_list whole = share->body;
     share->body = (ir_list){0};
@@ -206,7 +206,7 @@ static void slice_share(ir_lowering *l, ir_list *list, ir_stmt *share)
 {
     ir_function *f = l->f;
     nest n;
-    find_nest(f, share, &n);
+    find_nest(share, &n);
     slicer s = {f, share->notes->slices};
     const ir_expr *count = ir_int(f, IR_I64, s.slices);
     for (int d = 0; d < n.depth; d++)

@@ -84,7 +84,7 @@ static bool is_worth_it(const ir_lowering *l, speculator *s)
     ir_stmt *loop = s->loop;
     const unsigned pure = IR_KIND(IR_DECLARE) | IR_KIND(IR_ASSIGN) | IR_KIND(IR_IF);
     if (loop->kind != IR_FOR || loop->range.step->op != IR_CONSTANT || ir_size(loop->var->type) < 4 ||
-        (loop->notes && loop->notes->unroll == 1) || ir_contains(s->f, loop->body, ~pure) ||
+        (loop->notes && loop->notes->unroll == 1) || ir_contains(loop->body, ~pure) ||
         ir_sample_operations(loop->body, l->target->sample) > HEAVIEST_BODY)
         return false;
     IR_WALK (s->f, stmt, loop->body)

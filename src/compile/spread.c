@@ -129,7 +129,7 @@ static int choose_lanes(const ir_lowering *l, const ir_stmt *share, const ir_stm
     int lanes = power_of_two_from(floor(spare / 2) + 1, spare < 2 ? 1 : 2, target->threads);
     lanes = coalesces && lanes < WARP ? WARP : lanes;
     /* Adding up across warps costs as much as several rounds, unless each round has to wait for the last anyway. */
-    const bool only_reduces = !ir_contains(l->f, inner->body, IR_KIND(IR_STORE));
+    const bool only_reduces = !ir_contains(inner->body, IR_KIND(IR_STORE));
     const int useful =
         power_of_two_from(trips <= WARP ? trips : fmax(trips / (only_reduces ? 16 : 2), WARP), 1, MOST_THREADS);
     lanes = lanes < useful ? lanes : useful;
@@ -243,7 +243,7 @@ static void spread_serial(ir_lowering *l, ir_list *list, bool repeated)
         const bool worth_it = trips >= 4 && trips * fmax(ir_sample_operations(stmt->body, sample), 2) >=
                                                 WORTH_A_BARRIER * (repeated ? 4 : 1);
         const double most = independent && l->target->has_deadline ? ir_most_trips(f, stmt) : trips;
-        if (worth_it && most <= LONGEST_REPEATED && !ir_contains(f, stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
+        if (worth_it && most <= LONGEST_REPEATED && !ir_contains(stmt->body, IR_LOOPS | IR_KIND(IR_STORE))) {
             wrap(f, list, stmt, IR_SHARE, l->target->opencl ? l->target->threads : WARP, true);
         } else if (worth_it) {
             wrap(f, list, stmt, IR_SHARE, 1, false);

@@ -16,9 +16,9 @@ typedef struct {
     const ir_expr *cells[2]; /* both by ir_notes.in_region */
 } splitter;
 
-static bool has_barrier(ir_function *f, ir_list list)
+static bool has_barrier(ir_list list)
 {
-    return ir_contains(f, list, IR_KIND(IR_BARRIER));
+    return ir_contains(list, IR_KIND(IR_BARRIER));
 }
 
 static void note_crossing(splitter *s, ir_list stretch)
@@ -34,7 +34,7 @@ static void find_crossing(splitter *s, ir_list list)
 {
     ir_list stretch = {0};
     IR_EACH (stmt, list) {
-        if (!has_barrier(s->f, ir_only(stmt))) {
+        if (!has_barrier(ir_only(stmt))) {
             stretch = (ir_list){stretch.first ? stretch.first : stmt, stmt};
             continue;
         }
@@ -49,7 +49,7 @@ static void find_crossing(splitter *s, ir_list list)
 static void open_loops(ir_function *f, ir_list *list)
 {
     IR_TAKE (stmt, list) {
-        if (has_barrier(f, ir_only(stmt))) {
+        if (has_barrier(ir_only(stmt))) {
             open_loops(f, &stmt->body);
             open_loops(f, &stmt->otherwise);
             if (stmt->kind == IR_FOR)
@@ -127,7 +127,7 @@ static void split(const splitter *s, ir_list *list)
     ir_function *f = s->f;
     ir_list stretch = {0};
     IR_TAKE (stmt, list) {
-        if (!has_barrier(f, ir_only(stmt))) {
+        if (!has_barrier(ir_only(stmt))) {
             ir_link(&stretch, stmt);
             continue;
         }
@@ -151,7 +151,7 @@ static void split(const splitter *s, ir_list *list)
 void ir_split_steps(ir_lowering *l)
 {
     ir_function *f = l->f;
-    if (!has_barrier(f, f->body))
+    if (!has_barrier(f->body))
         return;
     splitter s = {l, f};
     open_loops(f, &f->body);
@@ -163,7 +163,7 @@ void ir_split_steps(ir_lowering *l)
     const ir_list body = f->body;
     l->code->is_straight = true;
     IR_EACH (stmt, body)
-        l->code->is_straight &= stmt->kind == IR_BARRIER || !has_barrier(f, ir_only(stmt));
+        l->code->is_straight &= stmt->kind == IR_BARRIER || !has_barrier(ir_only(stmt));
     f->body = (ir_list){0};
     s.resume = ir_declare(f, &f->body, ir_named(f, "HL_RESUME"), body.first->place);
     s.end = ir_append(f, &f->body, (ir_stmt){.kind = IR_BLOCK, .place = body.first->place, .body = body});

@@ -84,8 +84,7 @@ static bool suits_opencl_stack(const planner *p, const ir_stmt *allocation, cons
 {
     const ir_list rest = {allocation->next};
     return !ir_set_has(&p->mixed, allocation->object->id) &&
-           !(owner && owner->kind == IR_PARALLEL &&
-             ir_contains(p->l->f, rest, IR_KIND(IR_SHARE) | IR_KIND(IR_BARRIER)));
+           !(owner && owner->kind == IR_PARALLEL && ir_contains(rest, IR_KIND(IR_SHARE) | IR_KIND(IR_BARRIER)));
 }
 
 static bool fits_on_stack(planner *p, const ir_stmt *allocation, const ir_stmt *owner)

@@ -158,7 +158,7 @@ void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_
     const int width = within_budget(l, loop, likely < MOST_WOVEN ? likely : MOST_WOVEN, UNROLLED_OPERATIONS / 2.0);
     /* With no stores the compiler overlaps the rounds by itself, but not those that are left over after unrolling. */
     const bool is_light = ir_sample_operations(loop->body, l->target->sample) <= LIGHT_OPERATIONS;
-    const bool helps = ir_contains(f, loop->body, IR_KIND(IR_STORE)) || (is_light && rounds->op != IR_CONSTANT);
+    const bool helps = ir_contains(loop->body, IR_KIND(IR_STORE)) || (is_light && rounds->op != IR_CONSTANT);
     if (width > 1 && helps && can_weave(f, loop)) {
         take_woven_turns(&t, list, rounds, whole->op == IR_CONSTANT ? (int64_t)whole->bits : -1, width);
         return;
@@ -167,7 +167,7 @@ void ir_take_turns(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_
     const int most = rounds->op == IR_CONSTANT && rounds->bits <= MOST_UNROLLED ? MOST_UNROLLED : MOST_UNROLLED_BLIND;
     if (likely <= 1)
         ir_notes_of(f, each)->unroll = 1;
-    else if (!loop->notes->rare && !ir_contains(f, loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)))
+    else if (!loop->notes->rare && !ir_contains(loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)))
         ir_notes_of(f, each)->unroll = within_budget(l, loop, most, UNROLLED_OPERATIONS);
     each->body = loop->body;
     ir_assign(f, &each->body, loop->var, index_after(&t, 1), place);

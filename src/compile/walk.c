@@ -102,10 +102,10 @@ bool ir_is_loop(const ir_stmt *stmt)
     return stmt->kind == IR_FOR || stmt->kind == IR_LOOP;
 }
 
-bool ir_contains(ir_function *f, ir_list list, unsigned kinds)
+bool ir_contains(ir_list list, unsigned kinds)
 {
-    IR_WALK (f, stmt, list)
-        if (IR_KIND(stmt->kind) & kinds)
+    for (const ir_stmt *stmt = list.first; stmt; stmt = stmt == list.last ? NULL : stmt->next)
+        if (IR_KIND(stmt->kind) & kinds || ir_contains(stmt->body, kinds) || ir_contains(stmt->otherwise, kinds))
             return true;
     return false;
 }

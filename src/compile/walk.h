@@ -37,7 +37,7 @@ ir_list ir_clone(ir_function *f, ir_list list);
 ir_function *ir_clone_function(hl_heap *heap, const ir_function *original);
 
 bool ir_is_loop(const ir_stmt *stmt);
-bool ir_contains(ir_function *f, ir_list list, unsigned kinds);
+bool ir_contains(ir_list list, unsigned kinds);
 #define IR_KIND(kind) (1U << (kind))
 #define IR_LOOPS (IR_KIND(IR_FOR) | IR_KIND(IR_LOOP))
 

@@ -106,7 +106,7 @@ static int strip_width(const ir_lowering *l, ir_stmt *loop)
 {
     int64_t trips;
     if (loop->kind != IR_FOR || !loop->notes || !loop->notes->independent || ir_size(loop->var->type) < 4 ||
-        ir_contains(l->f, loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)) ||
+        ir_contains(loop->body, IR_LOOPS | IR_KIND(IR_EFFECT)) ||
         (ir_as_int(ir_trips(l->f, loop), &trips) && trips < FEWEST_TRIPS))
         return 0;
     int reals = 0, count = 0, bytes = 0;

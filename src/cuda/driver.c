@@ -173,17 +173,23 @@ static hl_status start(size_t number, bool compiles)
                          "opening the GPU's context");
 }
 
+static _Atomic size_t open_number;
+
+hl_status hl_cuda_choose(const char *wanted, size_t *number)
+{
+    *number = open_number;
+    return wanted ? hl_device_match("CUDA", devices, device_count, wanted, number) : HL_OK;
+}
+
 /* A failure is not remembered: a GPU that was full or taken may be free next time. */
 static hl_status open_device(const char *wanted, bool compiles)
 {
-    static size_t open_number;
     HL_TRY(find_devices());
-    size_t number = open_number;
-    if (wanted)
-        HL_TRY(hl_device_match("CUDA", devices, device_count, wanted, &number));
+    size_t number;
+    HL_TRY(hl_cuda_choose(wanted, &number));
     if (is_open && number != open_number)
         return hl_fail(HL_ERROR_ROUTE, "the CUDA routes use one GPU for each process, and this one has opened %zu: %s",
-                       open_number, devices[open_number].name);
+                       (size_t)open_number, devices[open_number].name);
     if (!is_open)
         HL_TRY(start(number, compiles));
     is_open = true;

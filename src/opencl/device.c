@@ -192,14 +192,21 @@ static int merit(const hl_opencl_device *device, bool for_auto)
                                                             : 3;
 }
 
+hl_status hl_opencl_choose(const char *wanted, bool for_auto, size_t *number)
+{
+    if (wanted)
+        return hl_device_match("OpenCL", descriptions, device_count, wanted, number);
+    *number = 0;
+    for (size_t i = 0; i < device_count; i++)
+        *number = merit(&devices[i], for_auto) > merit(&devices[*number], for_auto) ? i : *number;
+    return HL_OK;
+}
+
 static hl_status open_device(const char *wanted, bool for_auto, const hl_opencl_device **opened)
 {
     HL_TRY(find_devices());
-    size_t chosen = 0;
-    if (wanted)
-        HL_TRY(hl_device_match("OpenCL", descriptions, device_count, wanted, &chosen));
-    for (size_t i = 0; i < device_count && !wanted; i++)
-        chosen = merit(&devices[i], for_auto) > merit(&devices[chosen], for_auto) ? i : chosen;
+    size_t chosen;
+    HL_TRY(hl_opencl_choose(wanted, for_auto, &chosen));
     hl_opencl_device *device = &devices[chosen];
     if (for_auto && !contends(device))
         return hl_fail(HL_ERROR_ROUTE, "not tried: other routes serve %s better", device->about.name);

@@ -8,6 +8,10 @@
 hl_status hl_cuda_devices(const hl_device **devices, size_t *count);
 hl_status hl_opencl_devices(const hl_device **devices, size_t *count);
 
+/* As hl_route_device, once the devices have been listed. */
+hl_status hl_cuda_choose(const char *wanted, size_t *number);
+hl_status hl_opencl_choose(const char *wanted, bool for_auto, size_t *number);
+
 /* Whether the system shows a GPU that is not NVIDIA's. It starts no driver. */
 bool hl_opencl_may_contend(void);
 

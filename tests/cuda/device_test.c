@@ -40,6 +40,9 @@ static void the_first_choice_holds_for_the_process(void **state)
     assert_error_mentions("no CUDA device '2', only 0: Fake GPU; 1: Fake integrated GPU");
     assert_ok(call(scale, HL_ROUTE_LAUNCH, "INTEGRATED", 10));
     assert_ok(call(scale, HL_ROUTE_LAUNCH, "1", 10));
+    size_t taken;
+    assert_ok(hl_route_device(HL_ROUTE_LAUNCH, NULL, &taken));
+    assert_int_equal(taken, 1);
     assert_ok(call(scale, HL_ROUTE_LAUNCH, NULL, 10));
     assert_status(call(scale, HL_ROUTE_LAUNCH, "0", 10), HL_ERROR_ROUTE);
     assert_error_mentions("has opened 1: Fake integrated GPU");

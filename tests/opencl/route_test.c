@@ -265,6 +265,10 @@ TEST(a_device_is_chosen_by_number_or_name)
     assert_ok(hl_route_devices(HL_ROUTE_OPENCL, &all, &count));
     while (strcmp(all[own].name, device->about.name) != 0)
         own++;
+    size_t taken;
+    assert_ok(hl_route_device(HL_ROUTE_OPENCL, NULL, &taken));
+    assert_int_equal(taken, own);
+    assert_fails(hl_route_device(HL_ROUTE_OPENCL, "no such", &taken), HL_ERROR_ROUTE, "no such");
     char number[24], part[sizeof all->name];
     snprintf(number, sizeof number, "%zu", own);
     for (size_t i = 1; (part[i - 1] = (char)toupper(all[own].name[i])); i++) {
