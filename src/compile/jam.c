@@ -1,37 +1,27 @@
 /* An inner loop that carries a value cannot be vectorised, and one that reduces ends with a slow sum across a vector.
  * If all iterations of the loop around it take the same path, a strip of them can go in step instead: the loop over the
  * strip moves inside, and a variable that outlives one such loop becomes an array. Each iteration's order is kept. */
+#include "compile/jam.h"
+
 #include "compile/fold.h"
-#include "compile/lower.h"
 
-enum {
-    LIKELY_TILES = 16,
-    SCALAR_STRIP = 8,
-    NARROW_STRIP = 32,
-    WIDE_STRIP = 64,
-    LIGHT_OPERATIONS = 12,
-    MOST_ARRAYS = 48,
-    SMALL_EXPRESSION = 16,
-    UNROLLED_TRIPS = 8
-};
+enum { MOST_ARRAYS = 48, SMALL_EXPRESSION = 16 };
 
-typedef struct {
-    ir_function *f;
-    ir_stmt *loop;
-    ir_effects effects;
-    ir_set uniform; /* variables of the body that are the same for every iteration */
-    ir_set expanded;
-    const ir_expr **arrays; /* in the order of `expanded` */
-    const ir_expr *first, *count;
-} jammer;
-
-static bool is_uniform(const jammer *j, const ir_expr *e)
+/* An iteration's own array is at the same address for all, until it is interleaved. */
+static bool is_same(const ir_jammer *j, const ir_expr *e, bool as_address)
 {
     for (int i = 0; i < e->count; i++)
-        if (!is_uniform(j, e->operands[i]))
+        if (!is_same(j, e->operands[i], as_address))
             return false;
+    if (e->op == IR_ADDRESS)
+        return as_address || !ir_set_has(&j->effects.allocated, e->object->id);
     return e->op != IR_VAR || ir_set_has(&j->uniform, e->var->id) ||
            (e->var != j->loop->var && ir_is_invariant(&j->effects, e));
+}
+
+bool ir_is_uniform(const ir_jammer *j, const ir_expr *e)
+{
+    return is_same(j, e, false);
 }
 
 static bool has_loops(ir_stmt *stmt)
@@ -39,7 +29,7 @@ static bool has_loops(ir_stmt *stmt)
     return ir_contains(ir_only(stmt), IR_LOOPS);
 }
 
-static bool is_fixed(const jammer *j, const ir_stmt *stmt)
+static bool is_fixed(const ir_jammer *j, const ir_stmt *stmt)
 {
     return stmt->kind == IR_DECLARE && stmt->value && !ir_set_has(&j->effects.assigned, stmt->var->id);
 }
@@ -52,26 +42,27 @@ static int size_of(const ir_expr *e)
     return size;
 }
 
-static bool follows_from_index(const jammer *j, const ir_expr *e)
+static bool follows_from_index(const ir_jammer *j, const ir_expr *e)
 {
     return !ir_is_float(e->type) && !ir_may_fault(e) && size_of(e) <= SMALL_EXPRESSION &&
-           is_uniform(j, ir_substitute(j->f, e, j->loop->var, ir_int(j->f, j->loop->var->type, 1)));
+           is_same(j, ir_substitute(j->f, e, j->loop->var, ir_int(j->f, j->loop->var->type, 1)), true);
 }
 
 /* Finds the uniform variables, and whether they alone decide the path. Subscripts that follow from the index are
  * written out where they are used, since from an array they would look like a gather. */
-static bool goes_in_step(jammer *j, ir_list list)
+static bool goes_in_step(ir_jammer *j, ir_list list)
 {
     IR_EACH (stmt, list) {
-        if (is_fixed(j, stmt) && is_uniform(j, stmt->value)) {
+        if (is_fixed(j, stmt) && ir_is_uniform(j, stmt->value)) {
             ir_set_add(j->f->heap, &j->uniform, stmt->var->id);
         } else if (is_fixed(j, stmt) && follows_from_index(j, stmt->value)) {
             IR_WALK (j->f, user, ((ir_list){stmt->next, list.last}))
                 IR_FIELDS (field, user)
                     *field = ir_substitute(j->f, *field, stmt->var, stmt->value);
+            stmt->value = NULL;
         } else if (has_loops(stmt)) {
             IR_FIELDS (field, stmt)
-                if (!is_uniform(j, *field))
+                if (!ir_is_uniform(j, *field))
                     return false;
             if (stmt->kind == IR_FOR)
                 ir_set_add(j->f->heap, &j->uniform, stmt->var->id);
@@ -105,19 +96,19 @@ static bool indices_are_plain(ir_function *f, ir_list list, const ir_set *idle)
     return true;
 }
 
-static bool runs_once(const jammer *j, const ir_stmt *stmt)
+static bool runs_once(const ir_jammer *j, const ir_stmt *stmt)
 {
     return stmt->kind == IR_DECLARE && ir_set_has(&j->uniform, stmt->var->id);
 }
 
-static bool varies(const jammer *j, int id)
+static bool varies(const ir_jammer *j, int id)
 {
     return (ir_set_has(&j->effects.assigned, id) || ir_set_has(&j->effects.declared, id)) &&
            !ir_set_has(&j->uniform, id) && !ir_reduction_of(j->loop->notes->foldable, j->f->vars.at[id]);
 }
 
 /* A stretch is the statements between two inner loops. What one reads but has not declared must be an array. */
-static void find_arrays(jammer *j, ir_list list)
+static void find_arrays(ir_jammer *j, ir_list list)
 {
     ir_set declared = {0};
     IR_EACH (stmt, list) {
@@ -135,13 +126,15 @@ static void find_arrays(jammer *j, ir_list list)
     }
 }
 
-static void add_stretch(const jammer *j, ir_list *list, ir_list stretch)
+static void add_stretch(const ir_jammer *j, ir_list *list, ir_list stretch)
 {
     ir_function *f = j->f;
     if (!stretch.first)
         return;
     const ir_effects effects = ir_effects_of(f, stretch);
     ir_stmt *lane = ir_across_strip(f, list, j->loop, j->first, j->count);
+    if (j->lane)
+        ir_assign(f, &lane->body, j->lane, ir_use(f, lane->var), lane->place);
     ir_list stores = {0};
     IR_MEMBERS (id, j->expanded) {
         ir_var *var = f->vars.at[id];
@@ -156,7 +149,7 @@ static void add_stretch(const jammer *j, ir_list *list, ir_list stretch)
     ir_splice(&lane->body, stores);
 }
 
-static void jam_list(const jammer *j, ir_list *list)
+static void jam_list(const ir_jammer *j, ir_list *list)
 {
     ir_list stretch = {0};
     IR_TAKE (stmt, list) {
@@ -175,9 +168,9 @@ static void jam_list(const jammer *j, ir_list *list)
     add_stretch(j, list, stretch);
 }
 
-static bool inner_loops_vectorise(ir_function *f, const ir_stmt *loop)
+static bool inner_loops_vectorise(ir_function *f, ir_list body)
 {
-    IR_WALK (f, inner, loop->body) {
+    IR_WALK (f, inner, body) {
         if (inner->kind != IR_FOR || ir_contains(inner->body, IR_LOOPS))
             continue;
         int accesses = 0;
@@ -191,10 +184,10 @@ static bool inner_loops_vectorise(ir_function *f, const ir_stmt *loop)
 
 static void add_strip(void *context, ir_list *list, const ir_expr *first, const ir_expr *count)
 {
-    jammer *j = context;
-    ir_list body = ir_clone(j->f, j->loop->body);
+    ir_jammer *j = context;
+    ir_list body = ir_clone(j->f, j->body);
     /* A strip of unknown length keeps its variables in memory, which costs more than going in step gains. */
-    if (count->op != IR_CONSTANT && inner_loops_vectorise(j->f, j->loop)) {
+    if (count->op != IR_CONSTANT && !j->lane && inner_loops_vectorise(j->f, j->body)) {
         ir_splice(&ir_across_strip(j->f, list, j->loop, first, count)->body, body);
         return;
     }
@@ -204,63 +197,78 @@ static void add_strip(void *context, ir_list *list, const ir_expr *first, const 
     ir_splice(list, body);
 }
 
-/* The width of a strip, or 0 if the inner loops do as well or better by themselves. */
-static int strip_width(const ir_lowering *l, ir_stmt *loop)
+static bool may_run_twice(const ir_jammer *j)
 {
-    const hl_value *sample = l->target->sample;
-    if (loop->kind != IR_FOR || !loop->notes || !loop->notes->independent || loop->notes->rare ||
-        loop->notes->has_own_objects || ir_size(loop->var->type) < 4 ||
-        ir_contains(loop->body, IR_KIND(IR_LOOP) | IR_KIND(IR_EFFECT) | IR_KIND(IR_ALLOCATE)))
-        return 0;
-    double heaviest = 0;
-    bool gains = false, waits = true;
-    IR_WALK (l->f, inner, loop->body) {
-        if (inner->kind != IR_FOR)
-            continue;
-        IR_WALK (l->f, stmt, inner->body)
-            if (stmt->var && ir_reduction_of(loop->notes->foldable, stmt->var))
-                return 0;
-        const bool innermost = !ir_contains(inner->body, IR_LOOPS);
-        const ir_notes *notes = ir_notes_of(l->f, inner);
-        int64_t trips;
-        const bool unrolls = ir_as_int(ir_trips(l->f, inner), &trips) && trips <= UNROLLED_TRIPS;
-        if (innermost && !unrolls && notes->independent && (!notes->foldable || ir_sample_trips(inner, sample) > 512))
-            return 0;
-        const double operations = innermost ? ir_sample_operations(inner->body, sample) : 2 * LIGHT_OPERATIONS;
-        heaviest = operations > heaviest ? operations : heaviest;
-        gains |= !unrolls || !innermost;
-        waits &= innermost && !unrolls && !notes->independent;
-    }
-    const double trips_each = ir_sample_trips(loop, sample) / (loop->shared ? LIKELY_TILES : 1);
-    /* Where the strip's elements are far apart, a few scalar iterations in step still overlap one another's waits. */
-    if (loop->notes->jumping)
-        return gains && waits && heaviest <= LIGHT_OPERATIONS && trips_each >= SCALAR_STRIP ? SCALAR_STRIP : 0;
-    const int width = heaviest <= LIGHT_OPERATIONS ? WIDE_STRIP : NARROW_STRIP;
-    return gains && trips_each >= NARROW_STRIP / 2.0 ? width : 0;
+    IR_WALK (j->f, stmt, j->body)
+        if (ir_accessed(stmt) && !stmt->notes)
+            return false;
+    IR_MEMBERS (id, j->effects.written)
+        if (ir_set_has(&j->effects.read, id) && !ir_set_has(&j->effects.allocated, id))
+            return false;
+    return !j->loop->notes->foldable;
+}
+
+/* A short strip runs partly one iteration at a time. So the last one is whole too, and repeats some of the one before.
+ */
+static void in_overlapping_strips(ir_jammer *j, ir_list *list, int width)
+{
+    ir_function *f = j->f;
+    ir_stmt *loop = j->loop;
+    const ir_place place = loop->place;
+    const ir_type type = loop->var->type;
+    const ir_expr *trips = ir_hold(f, list, ir_convert(f, IR_U64, ir_trips(f, loop)), place);
+    loop->range.first = ir_hold(f, list, loop->range.first, place);
+    ir_stmt *is_short = ir_if(f, list, ir_with(f, IR_LT, trips, width), place);
+    const ir_expr *few = ir_hold(f, &is_short->body, ir_convert(f, type, trips), place);
+    add_strip(j, &ir_if(f, &is_short->body, ir_with(f, IR_NE, few, 0), place)->body, loop->range.first, few);
+    ir_stmt *strip = ir_for(f, &is_short->otherwise, ir_int(f, IR_U64, 0), trips, ir_int(f, IR_I64, width), place);
+    const ir_expr *done = ir_binary(f, IR_MIN, ir_use(f, strip->var), ir_with(f, IR_SUB, trips, width));
+    add_strip(j, &strip->body, ir_hold(f, &strip->body, ir_index_at(f, loop, done), place), ir_int(f, type, width));
+    ir_effect(f, &strip->body, NULL, ir_named(f, "hl_keep_loop()"), place);
+}
+
+static bool jumps_in_loop(const void *context, const ir_stmt *load)
+{
+    return ir_jumps(context, load);
+}
+
+/* What is read one element at a time is read as seldom as can be. */
+static void hoist_jumps(ir_jammer *j)
+{
+    ir_hoist_some_loads(j->f, &j->body, jumps_in_loop, j);
+    j->effects = ir_effects_of(j->f, j->body);
 }
 
 static bool jam(const ir_lowering *l, ir_list *list, ir_stmt *loop)
 {
     ir_function *f = l->f;
-    const int width = strip_width(l, loop);
-    if (!width)
+    if (!ir_may_jam(l, loop))
         return false;
-    jammer j = {f, loop, ir_effects_of(f, loop->body)};
+    ir_jammer j = {f, loop, ir_clone(f, loop->body), ir_effects_of(f, loop->body)};
     ir_set indices = {0};
-    IR_WALK (f, inner, loop->body)
+    IR_WALK (f, inner, j.body)
         if (inner->kind == IR_FOR)
             ir_set_add(f->heap, &indices, inner->var->id);
-    if (!indices_are_plain(f, loop->body, &indices) || !goes_in_step(&j, loop->body))
+    if (!indices_are_plain(f, j.body, &indices) || !goes_in_step(&j, j.body) || !ir_can_interleave(&j))
         return false;
-    find_arrays(&j, loop->body);
-    if (j.expanded.count > MOST_ARRAYS)
+    hoist_jumps(&j);
+    const int width = ir_strip_width(l, &j);
+    find_arrays(&j, j.body);
+    if (!width || j.expanded.count > MOST_ARRAYS)
         return false;
     list = &ir_append(f, list, (ir_stmt){.kind = IR_BLOCK, .place = loop->place})->body;
+    const bool overlaps = may_run_twice(&j);
+    if (j.effects.allocated.count)
+        ir_interleave(&j, list, width);
+    loop->notes->has_own_objects = false;
     j.arrays = HL_NEW(f->heap, const ir_expr *, j.expanded.count);
     IR_MEMBERS (id, j.expanded)
         j.arrays[id_at] =
             ir_allocate(f, list, ir_int(f, IR_I64, (int64_t)width * ir_size(f->vars.at[id]->type)), NULL, loop->place);
-    ir_in_strips(f, list, loop, width, add_strip, &j);
+    if (overlaps)
+        in_overlapping_strips(&j, list, width);
+    else
+        ir_in_strips(f, list, loop, width, add_strip, &j);
     return true;
 }
 

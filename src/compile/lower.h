@@ -121,6 +121,10 @@ const char *ir_print(const ir_lowering *l);
 
 /* ---- Shared by those ---- */
 
+/* As ir_hoist_loads(), for the loads in a list that are `wanted`, or for all if that is NULL. */
+typedef bool (*ir_load_filter)(const void *context, const ir_stmt *load);
+void ir_hoist_some_loads(ir_function *f, ir_list *list, ir_load_filter wanted, const void *context);
+
 const char *ir_combiner_name(ir_combiner combiner); /* as the preludes spell it */
 const ir_expr *ir_identity(ir_function *f, const ir_reduction *r);
 const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *a, const ir_expr *b);

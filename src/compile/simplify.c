@@ -107,6 +107,20 @@ static void select_for_if(simplifier *s, ir_stmt *stmt)
     *stmt = (ir_stmt){.kind = IR_ASSIGN, .place = stmt->place, .var = yes->var, .value = value};
 }
 
+/* `t = a > m ? a : m; m = t` as one statement, which can be seen to be a reduction. */
+static void skip_temporary(simplifier *s, const ir_stmt *before, ir_stmt *copy)
+{
+    if (!before || (before->kind != IR_ASSIGN && before->kind != IR_DECLARE) || !before->value ||
+        copy->value->op != IR_VAR || copy->value->var != before->var)
+        return;
+    const variable *temporary = &s->vars[before->var->id];
+    if (temporary->uses != 1 || temporary->definitions != 1 || ir_may_fault(before->value) ||
+        ir_mentions(before->value, before->var))
+        return;
+    copy->value = before->value;
+    s->changed = true;
+}
+
 static void simplify_list(simplifier *s, ir_list *list, const ir_stmt *falls_out_of);
 
 /* Adds what is left of one statement to `list`. `falls_out_of` is the block that ends when this statement does. */
@@ -117,8 +131,10 @@ static bool simplify_stmt(simplifier *s, ir_list *list, ir_stmt *stmt, const ir_
     simplify_list(s, &stmt->body, ends_with_body);
     simplify_list(s, &stmt->otherwise, ends_with_body);
     switch (stmt->kind) {
-    case IR_DECLARE:
     case IR_ASSIGN:
+        skip_temporary(s, list->last, stmt);
+        return simplify_definition(s, list, stmt);
+    case IR_DECLARE:
         return simplify_definition(s, list, stmt);
     case IR_ALLOCATE:
         return s->object_uses[stmt->object->id] > 0;
