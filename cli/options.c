@@ -110,7 +110,7 @@ static const option_row rows[] = {
     {TOLERANCE, BENCH | SPEEDUP, "--tolerance", "T", "relative error allowed (default 1e-4 for f32, 1e-10 for f64)"},
     {ALLOW_EFFECTS, BENCH | SPEEDUP, "--allow-effects", NULL, "time a kernel that prints or calls unknown code"},
     {LARGEST, EXPLAIN | SERVE | BUILD, "--largest", "N=VALUE,...", "plan for calls with sizes up to these"},
-    {BUDGET, EXPLAIN | SPEEDUP | SERVE, "--budget", "S", "time for measuring (default 2 and 10)"},
+    {BUDGET, EXPLAIN | SPEEDUP | SERVE, "--budget", "S", "time for measuring (default 2; speedup: 10)"},
     {PROGRAM, SPEEDUP, "--command", "NAME=LINE", "time a shell command; give several"},
     {HTML, SPEEDUP, "--html", "FILE", "write the report, with plots, as one HTML file"},
     {MARKDOWN, SPEEDUP, "--markdown", "FILE", "write the report as Markdown; - is standard output"},
@@ -144,7 +144,7 @@ static const char *commands_text(int commands)
     const char *list = "";
     for (int i = 0; i < COMMAND_COUNT; i++)
         if (commands & 1 << i)
-            list = text_join(list, " and ", command_names[i]);
+            list = text_join(list, commands >> (i + 1) ? ", " : " and ", command_names[i]);
     return list;
 }
 

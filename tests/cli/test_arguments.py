@@ -28,7 +28,7 @@ class Usage(CommandTest):
             (["run", *SCALE, "--out"], "--out needs a value"),
             (["run", *SCALE, "--no-fma=1"], "--no-fma takes no value"),
             (["run", *SCALE, "--calls", "0"], "--calls: 0"),
-            (["run", *SCALE, "--rate", "5"], "--rate is an option of bench"),
+            (["run", *SCALE, "--rate", "5"], "--rate is an option of bench, explain and serve, not of run"),
             (["run", *SCALE, "--route", "warp"], "warp"),
             (["run", *SCALE, "--route", "serial,threads"], "one route"),
             (["bench", *SCALE, "--seconds", "nan"], "--seconds"),
