@@ -37,7 +37,7 @@ NOT_RUN = [
 PRINTS = [
     ("", r"curl .*/scale/infer", r'"data": ?\[3(\.0)?, ?5(\.0)?, ?7(\.0)?\]'),
     ("", r".*hotloop bench (?!.*--server)", r"(?m)^ +auto "),
-    ("docs/auto.md", ".*hotloop explain", "Thresholds"),
+    ("docs/auto.md", ".*hotloop explain", "Calls take (serial|threads)"),
     ("docs/faults.md", "hl_kernel_open", r"solve.c:\d+: the deadline passed in this loop"),
     ("docs/kernels.md", ".*hotloop explain", r"parallel simd +proved"),
     ("docs/profile.md", ".*--profile h100", "in the profile h100"),
