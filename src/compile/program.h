@@ -192,7 +192,7 @@ typedef struct hl_fault_cause {
 } hl_fault_cause;
 
 /* The text defines `HL_FUNCTION void hl_body(hl_member *hl_self)`, which every thread of the team calls. It is both C
- * and C++, or else OpenCL C, and needs a prelude before it: docs/architecture.md lists the primitives. */
+ * and C++, or else OpenCL C, and needs a prelude before it: docs/primitives.md lists the primitives. */
 typedef struct hl_code {
     hl_heap heap;
     const char *text;
