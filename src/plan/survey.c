@@ -10,6 +10,8 @@
  * expected: another program may have had the core. */
 #define CONTENDER 1.7
 
+#define CLEAR_LEAD 1.4
+
 /* How far an estimate may stray, for each rung that it is carried. */
 #define DOUBT_A_RUNG 1.08
 
@@ -285,6 +287,23 @@ static void walk_outwards(const walk *w)
     }
 }
 
+/* A team that has clearly paid goes on paying at larger sizes, or at worst ties. If it seems not to, the likely cause
+ * is other work on the cores, which the plan will outlast. */
+static void keep_team(const walk *w)
+{
+    bool has_paid = false;
+    for (int rung = 0; rung < w->ladder->count; rung++) {
+        hl_timing *serial = &w->survey->times[rung][HL_ROUTE_SERIAL];
+        const double team_us = hl_survey_time(w->survey, rung, HL_ROUTE_THREADS);
+        if (team_us == 0)
+            continue;
+        if (has_paid && team_us < CLEAR_LEAD * serial->us)
+            serial->us = fmax(serial->us, team_us / (WORTHWHILE * WORTHWHILE));
+        has_paid |=
+            w->survey->times[rung][HL_ROUTE_THREADS].evidence == HL_MEASURED && CLEAR_LEAD * team_us < serial->us;
+    }
+}
+
 static void refine(const walk *w)
 {
     for (int rung = 1; rung < w->ladder->top; rung++) {
@@ -305,7 +324,9 @@ bool hl_survey_run(const hl_ladder *ladder, const hl_profile *profile, const hl_
     if (ladder->stays && !hl_route_is_cpu(winner))
         return true;
     walk_outwards(&w);
+    keep_team(&w);
     refine(&w);
+    keep_team(&w);
     /* A call that is larger than any expected should still not be left to one core. */
     for (int rung = ladder->top; hl_survey_winner(survey, rung) == HL_ROUTE_SERIAL && rung + 1 < ladder->count;)
         visit(&w, ++rung);

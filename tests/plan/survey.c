@@ -12,6 +12,7 @@ typedef struct machine {
     double seconds;
     int hiccup; /* this measurement, counting from 1, comes out ten times too slow */
     bool crowded;
+    int busy_from; /* from this rung, other work makes `threads` a little slower than `serial` */
 
     hl_ladder ladder;
     hl_survey survey;
@@ -31,6 +32,8 @@ static bool measure(void *context, int rung, hl_route route, double give_up_us, 
     (void)give_up_us;
     machine *m = context;
     *us = true_us(m, route, (double)m->ladder.rungs[rung].bytes) * (++m->measurements == m->hiccup ? 10 : 1);
+    if (m->busy_from && rung >= m->busy_from && route == HL_ROUTE_THREADS)
+        *us = 1.2 * true_us(m, HL_ROUTE_SERIAL, (double)m->ladder.rungs[rung].bytes);
     m->of_route[route]++;
     m->highest = rung > m->highest ? rung : m->highest;
     m->lowest = rung < m->lowest ? rung : m->lowest;
@@ -129,6 +132,18 @@ TEST(a_team_may_pay_from_the_size_at_which_it_starts)
     m->fixed_us[HL_ROUTE_THREADS] = 1;
     plan(m);
     assert_int_equal(route_at(m, 1.1 * (double)m->ladder.rungs[TEAM_FROM - 1].bytes), HL_ROUTE_THREADS);
+}
+
+TEST(a_team_that_has_paid_keeps_the_larger_sizes)
+{
+    machine *m = heavy_machine(12, 24);
+    m->byte_us[HL_ROUTE_THREADS] = 5e-4;
+    for (hl_route route = HL_ROUTE_RESIDENT; route <= HL_ROUTE_LAUNCH; route++)
+        m->fixed_us[route] = m->byte_us[route] = 0;
+    m->busy_from = 20;
+    plan(m);
+    assert_int_equal(route_at(m, 2e8), HL_ROUTE_THREADS);
+    assert_int_equal(route_at(m, 1000), HL_ROUTE_SERIAL);
 }
 
 static machine *chunked_machine(void)
@@ -322,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crowd_does_not_leave_large_calls_to_one_core),
         cmocka_unit_test(a_team_may_pay_from_the_size_at_which_it_starts),
+        cmocka_unit_test(a_team_that_has_paid_keeps_the_larger_sizes),
         cmocka_unit_test(large_calls_are_measured_before_the_time_runs_out),
         cmocka_unit_test(large_calls_keep_the_gpu_if_chunks_fail),
         cmocka_unit_test(thresholds_are_found_from_any_sample),
