@@ -5,6 +5,7 @@
 #   make example   one file of examples/ against its rivals; NAME=reverb picks it, and NAME="*" all
 #   make test      the tests
 #   make bench     the benchmarks of overhead; ROWS="scale mlp" picks some; bench/README.md lists the others
+#   make figures   every figure in docs/performance.md; ROWS="python serving" picks sections
 #   make deb       a Debian package, in build/
 #   make wheel     the Python package, in build/wheels/
 #   make lint      the formatters and linters
@@ -20,7 +21,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety bench-serving \
-	bench-python deb wheel test-install lint clean
+	bench-python python-package figures deb wheel test-install lint clean
 
 all:
 	@scripts/install-packages build
@@ -64,10 +65,17 @@ bench-serving: benchmarks
 	@scripts/install-packages serving
 	"$$(scripts/find-python)" bench/serving.py --build $(BUILD) --json $(BUILD)/serving.json $(ROWS)
 
-bench-python: benchmarks
+python-package: benchmarks
 	@scripts/install-packages package
 	$(configure) -DHOTLOOP_PYTHON=ON -DPython3_EXECUTABLE="$$(scripts/find-python)"
 	$(compile)
+
+figures:
+	@scripts/install-packages opencl serving
+	$(MAKE) python-package
+	"$$(scripts/find-python)" bench/figures.py --build $(BUILD) $(ROWS)
+
+bench-python: python-package
 	"$$(scripts/find-python)" bench/from_python.py --build $(BUILD) --json $(BUILD)/python.json $(ROWS)
 
 bench-opencl:
