@@ -1,7 +1,7 @@
 /* Sizes from shapes, and shapes from sizes. */
 #include "api/kernel.h"
 #include "api/number.h"
-#include "base/memory.h"
+#include "route/binding.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +13,7 @@ typedef struct inference {
     bool *known;      /* for each slot: its number */
     hl_shape *shapes; /* for each argument; HL_UNSIZED where there is none */
     bool *solved;     /* for each slot: its number came from a shape */
+    bool *given;      /* for each slot: the caller has it in `args` */
     bool strict;
 } inference;
 
@@ -74,12 +75,21 @@ static bool solve_monotonic(const inference *in, const equation *e, int slot, bo
     return product_at(in, e, slot, low + 1) != e->extent && product_at(in, e, slot, low) == e->extent;
 }
 
+/* As in x[n], which needs no search. */
+static bool is_one_number(const equation *e)
+{
+    const ir_expr *dim = e->dims[0]->op == IR_CONVERT ? e->dims[0]->operands[0] : e->dims[0];
+    return e->count == 1 && dim->op == IR_ARGUMENT && ir_is_integer(dim->type);
+}
+
 static bool solve(inference *in, const equation *e)
 {
     const int slot = find_unknown(in, e->dims, e->count);
-    int64_t number;
-    if (slot < 0 || !(solve_monotonic(in, e, slot, true, &number) || solve_monotonic(in, e, slot, false, &number)))
+    int64_t number = e->extent;
+    if (slot < 0 || !(is_one_number(e) || solve_monotonic(in, e, slot, true, &number) ||
+                      solve_monotonic(in, e, slot, false, &number)))
         return false;
+    in->values[slot].bits = (uint64_t)number;
     in->args[slot] = hl_int(number);
     return in->known[slot] = in->solved[slot] = true;
 }
@@ -144,6 +154,7 @@ static hl_status take_slot(inference *in, int slot)
     const hl_unit_param *param = &kernel->params[slot];
     hl_arg *arg = param->role == HL_ROLE_ARGUMENT ? &in->args[slot] : NULL;
     const bool given = arg && arg->type != HL_NONE, bound = kernel->operands[slot].bound;
+    in->given[slot] = given;
     in->shapes[slot].rank = HL_UNSIZED;
     if (param->about.rank > 0 && given && (arg->data || arg->rank == 0 || arg->shape[0] > 0))
         return hl_array_shape(&param->about, arg, &in->shapes[slot]);
@@ -195,6 +206,39 @@ static hl_status check_agreement(inference *in, int number)
     return HL_OK;
 }
 
+/* A global counts, since the caller may be about to set it. */
+static bool has_chosen_size(const inference *in, const hl_unit_param *array)
+{
+    for (int slot = 0; slot < in->kernel->param_count; slot++)
+        if ((in->given[slot] || in->kernel->params[slot].role == HL_ROLE_GLOBAL) &&
+            !in->kernel->params[slot].in_memory && hl_array_depends_on(array, slot))
+            return true;
+    return false;
+}
+
+/* Likewise where the size is a constant or is bound: the caller has not said to use only the start. */
+static hl_status check_whole(const inference *in, int slot)
+{
+    const hl_unit_param *param = &in->kernel->params[slot];
+    const hl_binding *former = in->kernel->operands[slot].binding;
+    const hl_shape *shape = &in->shapes[slot];
+    if (!in->given[slot] || shape->rank == HL_UNSIZED || !param->dims[0] || (former && former->bytes == shape->bytes) ||
+        has_chosen_size(in, param) || find_unknown(in, param->dims, param->about.rank) != NONE_UNKNOWN)
+        return HL_OK;
+    uint64_t bytes;
+    HL_TRY(hl_array_measure(in->kernel->source->unit, slot, shape, in->values, &bytes));
+    if (bytes == shape->bytes)
+        return HL_OK;
+    const size_t element = param->about.element_size;
+    hl_set_error("'%s' has %zu elements, and only %" PRIu64 " would be used", param->about.name, shape->bytes / element,
+                 bytes / element);
+    for (int number = 0; number < in->kernel->param_count; number++)
+        if (hl_array_depends_on(param, number))
+            hl_set_error("%s, with %s = %" PRId64, hl_last_error(), in->kernel->params[number].about.name,
+                         (int64_t)in->values[number].bits);
+    return HL_ERROR_ARGUMENT;
+}
+
 static hl_status infer(inference *in)
 {
     const hl_kernel *kernel = in->kernel;
@@ -210,6 +254,8 @@ static hl_status infer(inference *in)
     for (int slot = 0; in->strict && slot < kernel->source->unit->argument_count; slot++)
         if (in->solved[slot])
             HL_TRY(check_agreement(in, slot));
+    for (int slot = 0; in->strict && slot < kernel->source->unit->argument_count; slot++)
+        HL_TRY(check_whole(in, slot));
     for (int slot = 0; slot < kernel->source->unit->argument_count; slot++)
         if (kernel->params[slot].about.rank > 0 && in->args[slot].type == HL_NONE)
             HL_TRY(complete_array(in, slot));
@@ -223,18 +269,16 @@ static hl_status complete(const hl_kernel *kernel, hl_arg *args, bool strict)
     if (!args)
         return HL_OK;
     const size_t count = (size_t)kernel->param_count;
-    inference in = {.kernel = kernel,
-                    .args = args,
-                    .values = hl_memory_zeroed(count * sizeof *in.values),
-                    .known = hl_memory_zeroed(count * sizeof *in.known),
-                    .shapes = hl_memory_zeroed(count * sizeof *in.shapes),
-                    .solved = hl_memory_zeroed(count * sizeof *in.solved),
-                    .strict = strict};
-    const hl_status status = in.values && in.known && in.shapes && in.solved ? infer(&in) : HL_ERROR_MEMORY;
-    free(in.solved);
+    inference in = {.kernel = kernel, .args = args, .strict = strict};
+    /* One piece, since a call from Python comes here whenever its shapes change. */
+    if (!(in.values = calloc(count, sizeof *in.values + sizeof *in.shapes + 3 * sizeof(bool))))
+        return hl_fail(HL_ERROR_MEMORY, "out of memory for the sizes of %s", kernel->source->function.name);
+    in.shapes = (hl_shape *)(in.values + count);
+    in.known = (bool *)(in.shapes + count);
+    in.solved = in.known + count;
+    in.given = in.solved + count;
+    const hl_status status = infer(&in);
     free(in.values);
-    free(in.known);
-    free(in.shapes);
     return status;
 }
 
