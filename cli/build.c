@@ -17,11 +17,18 @@ static const char *header_path(const options *parsed)
     return parsed->header ? parsed->header : text_format("%.*s_entry.h", (int)length, parsed->bundle);
 }
 
+/* Two spellings of one path show as such only once the file is there. */
+static bool check_apart(const char *bundle, const char *header)
+{
+    return (strcmp(header, bundle) != 0 && !is_same_file(header, bundle)) ||
+           FAIL(STATUS_USAGE, "the bundle and its header cannot both be %s", header);
+}
+
 static bool check_paths(const options *parsed, bool is_bundle)
 {
     const char *header = header_path(parsed);
-    if (strcmp(header, parsed->bundle) == 0)
-        return FAIL(STATUS_USAGE, "the bundle and its header cannot both be %s", header);
+    if (!check_apart(parsed->bundle, header))
+        return false;
     if (is_same_file(header, parsed->file) || (!is_bundle && is_same_file(parsed->bundle, parsed->file)))
         return FAIL(STATUS_USAGE, "that would replace %s, which is the source", parsed->file);
     return true;
@@ -38,7 +45,7 @@ static bool write_bundle(const options *parsed, hl_kernel *kernel, const hl_arg 
     size_t bytes = 0;
     const bool ok = succeeded(hl_kernel_build(kernel, args, count, &targets, &data, &bytes)) &&
                     succeeded(hl_kernel_header(kernel, &text)) && output_replace(parsed->bundle, data, bytes) &&
-                    output_replace(header, text, strlen(text));
+                    check_apart(parsed->bundle, header) && output_replace(header, text, strlen(text));
     free(data);
     free(text);
     if (ok && json)
@@ -69,6 +76,9 @@ bool command_build(const options *parsed, FILE *out, json_t *json)
     const bool is_bundle = hl_is_bundle(parsed->file);
     if (!check_paths(parsed, is_bundle))
         return false;
+    const hl_route route = parsed->library.route;
+    if (route > HL_ROUTE_THREADS && route != HL_ROUTE_OPENCL && !is_bundle && !parsed->gpus)
+        return FAIL(STATUS_USAGE, "say which GPU the %s route is for, as in --gpu h100", hl_route_name(route));
     if (!is_bundle || *parsed->assignments || *parsed->bound || *parsed->largest)
         return build_from_arguments(parsed, out, json);
     hl_kernel *kernel;

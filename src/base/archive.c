@@ -70,7 +70,10 @@ bool hl_archive_is_at(const char *path)
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return false;
-    const bool is_archive = pread(file, start, strlen(MAGIC), 0) > 0 && strcmp(start, MAGIC) == 0;
+    /* One that has lost its start would be taken for C, and the error would be about the compiler. */
+    const char *extension = strrchr(path, '.');
+    const bool is_archive = pread(file, start, strlen(MAGIC), 0) >= 0 &&
+                            (strcmp(start, MAGIC) == 0 || (extension && strcmp(extension, ".hotloop") == 0));
     close(file);
     return is_archive;
 }
@@ -80,7 +83,7 @@ static hl_status check_version(const char *name, const char *data, size_t bytes)
     char start[sizeof MAGIC + LONGEST_VERSION] = {0}, version[LONGEST_VERSION + 1];
     memcpy(start, data, bytes < sizeof start ? bytes : sizeof start - 1);
     if (sscanf(start, MAGIC "%9[0-9]", version) != 1)
-        return hl_fail(HL_ERROR_SOURCE, "%s is not a bundle", name);
+        return hl_fail(HL_ERROR_SOURCE, "%s is %s", name, bytes ? "not a bundle" : "empty");
     if (strcmp(version, VERSION) != 0)
         return hl_fail(HL_ERROR_SOURCE,
                        "%s is a bundle of format version %s, and Hotloop " HL_VERSION " reads version " VERSION, name,

@@ -14,7 +14,7 @@ typedef struct hl_archive {
     uint64_t checksum; /* of one that was read */
 } hl_archive;
 
-/* Whether the file starts as an archive of any version does. */
+/* Whether the file starts as an archive of any version does, or is named as one. */
 bool hl_archive_is_at(const char *path);
 
 /* `name` is for messages. */

@@ -60,6 +60,7 @@ class Command(BundleTest):
         for status, cause, words in [
             (2, "-o BUNDLE", [SCALE, "n=8"]),
             (2, "is the source", [self.source(BIAS), "n=8", "-o", "k.c"]),
+            (2, "--gpu h100", [SCALE, "n=8", "--route=resident", "-ok"]),
             (2, "knows no processor 'abacus'", [SCALE, "n=8", "--cpu=abacus", "-ok"]),
             (2, "not the name of a processor", [SCALE, "n=8", "--cpu=native -O0", "-ok"]),
             (2, "such as sm_90:132", [SCALE, "n=8", "--gpu=sm_90", "-ok"]),
@@ -69,6 +70,16 @@ class Command(BundleTest):
         ]:
             self.assertIn(cause, self.hotloop("build", *words, status=status).stderr)
         self.assertEqual([path.name for path in self.folder.iterdir()], ["k.c"])
+
+    def test_the_header_never_replaces_the_bundle(self):
+        words = ["build", SCALE, "n=8", "--cpu=native", "-o", "k.hotloop", "--header=./k.hotloop"]
+        self.assertIn("cannot both be", self.hotloop(*words, status=2).stderr)
+        self.assert_same(self.bare(x=X)["y"], 2 * X + 1)
+
+    def test_a_bundle_that_has_lost_its_start_is_not_taken_for_c(self):
+        for contents, cause in (b"", "is empty"), (b"hotl", "not a bundle"), (bytes(4096), "not a bundle"):
+            (self.folder / "k.hotloop").write_bytes(contents)
+            self.assertIn(cause, self.bare(status=1))
 
     def test_another_format_is_refused_by_name(self):
         (self.folder / "k.hotloop").write_bytes(VERSION_1.read_bytes().replace(b"bundle 1", b"bundle 12", 1))
