@@ -1,5 +1,6 @@
 #include "api/rehearsal.h"
 
+#include "api/bundle.h"
 #include "api/call.h"
 #include "api/layout.h"
 #include "api/prepare.h"
@@ -29,6 +30,22 @@ static hl_status read_call(const hl_kernel *kernel, const hl_archive *archive, c
     return is_whole ? HL_OK : hl_fail(HL_ERROR_SOURCE, "the bundle's sample does not fit its function");
 }
 
+/* A kernel may have been given shorter weights than the sample needs, and then saved. Its code is still the sample's.
+ */
+static void overlook_short_bindings(hl_kernel *kernel)
+{
+    const hl_program *program = kernel->source->program;
+    for (int i = kernel->unbound_array_count; i < kernel->array_count; i++) {
+        const int slot = kernel->arrays[i];
+        hl_shape *shape = &kernel->operands[slot].shape;
+        int64_t reach;
+        if (kernel->params[slot].dims[0] ||
+            (program && program->slots[slot].reach_is_exact && program->slots[slot].reach &&
+             ir_evaluate(program->slots[slot].reach, kernel->given, 1, &reach) && reach > (int64_t)shape->bytes))
+            shape->rank = HL_UNSIZED;
+    }
+}
+
 static hl_status rehearse(hl_kernel *kernel, const hl_archive *archive, const json_t *code, hl_arg *args,
                           hl_rehearsal *made)
 {
@@ -38,6 +55,8 @@ static hl_status rehearse(hl_kernel *kernel, const hl_archive *archive, const js
     if (largest)
         HL_TRY(read_call(kernel, archive, largest, largest_args));
     HL_TRY(hl_call_take(kernel, args, (size_t)kernel->unbound_count));
+    if (kernel->source->bundle && code == kernel->source->bundle->code)
+        overlook_short_bindings(kernel);
     hl_variant *variant;
     HL_TRY(hl_prepare_dry(kernel, &(hl_hints){.largest = largest_args}, &variant));
     made->specialised = variant->specialised;
