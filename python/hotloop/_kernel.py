@@ -19,12 +19,13 @@ class Options(TypedDict, total=False):
 
     function: str | None
     route: str
-    device: str | None
+    device: str | int | None
     preprocessor: Iterable[str]
     link: Iterable[AnyPath]
     threads: int
     max_cores: int
     staging_bytes: int
+    local_bytes: int
     deadline_seconds: float
     no_checks: bool
     no_fma: bool
@@ -32,6 +33,7 @@ class Options(TypedDict, total=False):
     p99: bool
     remeasure: bool
     recompile: bool
+    reference: bool
 
 
 class Parameter(NamedTuple):
@@ -40,7 +42,7 @@ class Parameter(NamedTuple):
     rank: int
     direction: Literal["unused", "in", "out", "inout"]
     bound: bool
-    sets_size: bool
+    may_be_written: bool  # also by a call with NULL or overlapping arrays
 
 
 class Kernel(Handle):
@@ -48,7 +50,6 @@ class Kernel(Handle):
 
     _file: str
     _options: dict[str, Any]
-    _shapes: dict[str, tuple[int, ...]]  # of the arrays that bind() has seen
 
     @property
     def name(self) -> str:
@@ -76,30 +77,16 @@ class Kernel(Handle):
     @property
     def state(self) -> dict[str, Any]:
         """Copies of what is bound and written. bind(**state) goes back to this point."""
-        written = (each for each in self.parameters.values() if each.bound and each.direction in ("out", "inout"))
-        return {each.name: self.read(each.name) for each in written}
-
-    def bind(self, /, **values: Any) -> None:
-        """Fixes parameters or sets globals, and the sizes that then follow. Arrays are copied."""
-        known = self.parameters
-        arrays = {name: value for name, value in values.items() if name in known and known[name].rank}
-        shapes = {name: _values.view(name, value).shape for name, value in arrays.items() if value is not None}
-        sizes = [name for name, each in known.items() if each.bound and each.sets_size]
-        for name, shape in shapes.items():
-            if sizes and known[name].bound and not values.keys() & sizes and shape != self._bound_shape(name, shape):
-                raise ValueError(f"'{name}' has a new shape, so bind its sizes with it; {', '.join(sizes)} are bound")
-        for name, value in values.items():
-            self._bind(name, value)
-            self._shapes.pop(name, None)
-        self._shapes |= shapes
-        if not all(known[name].bound for name in values):
-            self._bind_sizes()
-
-    def _bound_shape(self, name: str, if_null: tuple[int, ...]) -> tuple[int, ...]:
-        if name in self._shapes:
-            return self._shapes[name]
-        held = self.read(name)
-        return if_null if held is None else held.shape
+        if self.fallback:
+            self._save()  # which refuses if globals that are out of reach have changed
+        state, names = {}, set()
+        for name, _, _, _, bound, may_be_written in self._describe()[3]:
+            if bound and may_be_written:
+                if name in names:
+                    raise ValueError(f"several variables are called '{name}'; keep the state with clone() or a pickle")
+                state[name] = self.read(name)
+            names.add(name)
+        return state
 
     def prepare(
         self,
@@ -134,7 +121,7 @@ class Kernel(Handle):
     def clone(self) -> Self:
         """Shares code and weights, starts with a copy of the state, and can be called at the same time."""
         clone = self._clone()
-        clone._file, clone._options, clone._shapes = self._file, self._options, dict(self._shapes)
+        clone._file, clone._options = self._file, self._options
         return clone
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[Any, ...]]:
@@ -171,11 +158,13 @@ def anchored(word: str) -> bytes:
 
 
 def open_kernel(file: str, contents: dict[str, bytes], bind: Mapping[str, Any], options: Mapping[str, Any]) -> Kernel:
+    if isinstance(options.get("device"), int):
+        options = {**options, "device": str(options["device"])}
     lists = {name: tuple(map(anchored, words(name, options.get(name, ())))) for name in ("link", "preprocessor")}
     kernel = Kernel(os.fsencode(file), **contents, **{**options, **lists})
     # Once the file has been read, the preprocessor's options matter only to the files that are linked.
     kept = {name: list(map(os.fsdecode, each)) if lists["link"] else [] for name, each in lists.items()}
-    kernel._file, kernel._options, kernel._shapes = file, {**options, **kept}, {}
+    kernel._file, kernel._options = file, {**options, **kept}
     if bind:
         kernel.bind(**bind)
     return kernel
@@ -188,7 +177,7 @@ def unpickle(file: str, bundle: bytes, options: Mapping[str, Any]) -> Kernel:
 def load(path: AnyPath, /, *, bind: Mapping[str, Any] | None = None, **options: Unpack[Options]) -> Kernel:
     """Opens a C file or a bundle."""
     os.stat(path)  # for the usual OSError
-    return open_kernel(os.fspath(path), {}, bind or {}, options)
+    return open_kernel(os.fsdecode(path), {}, bind or {}, options)
 
 
 def load_source(

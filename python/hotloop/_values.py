@@ -2,6 +2,7 @@
 
 import math
 import operator
+import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -77,37 +78,72 @@ def as_number(name: str, value: Any) -> int | float:
 
 def as_element(name: str, value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A struct or a complex number that is passed by value."""
-    if isinstance(value, np.void | np.ndarray) and dtype.fields:
+    if not dtype.names:
+        if np.asarray(value).dtype.kind not in "biufc":
+            raise TypeError(f"'{name}' needs a complex number, and was given {type(value).__name__}")
+        return np.array(value, dtype)
+    if isinstance(value, np.void | np.ndarray):
         return as_array(name, np.asarray(value), dtype, is_written=False)
-    if dtype.fields and not isinstance(value, tuple):
-        raise TypeError(f"'{name}' needs a record or a tuple of {dtype.names}, and was given {type(value).__name__}")
-    if not dtype.fields and np.asarray(value).dtype.kind not in "biufc":
-        raise TypeError(f"'{name}' needs a complex number, and was given {type(value).__name__}")
-    return np.array(value, dtype)
+    if not isinstance(value, tuple) or len(value) != len(dtype.names):
+        raise TypeError(f"'{name}' needs a record or a tuple of {dtype.names}, and was given {reprlib.repr(value)}")
+    try:
+        element = np.array(value, dtype)
+    except OverflowError as error:
+        raise ValueError(f"a member of '{name}' does not fit: {error}") from None
+    for member, given, held in zip(dtype.names, value, element.item(), strict=True):
+        if not is_faithful(given, held):
+            raise ValueError(f"'{name}.{member}' is {dtype[member]}, and cannot be {given!r}")
+    return element
 
 
-def view(name: str, value: Any) -> NDArray[Any]:
+def is_faithful(given: Any, held: Any) -> bool:
+    """NumPy drops fractions, wraps integers, parses text and reads None as NaN. Rounding a float is as in C."""
+    if isinstance(held, np.ndarray):
+        return bool(np.all(held == given)) if held.dtype.kind in "biu" else np.asarray(given).dtype.kind in "biufc"
+    if isinstance(held, int):
+        return bool(held == given)
+    return given is not None and not isinstance(given, (str, bytes))
+
+
+def view(name: str, value: Any, dtype: np.dtype[Any], is_written: bool) -> NDArray[Any]:
     """The object's own memory."""
-    if isinstance(value, np.ma.MaskedArray):
-        raise TypeError(f"'{name}' is a masked array, whose mask would be ignored; pass its data, or filled()")
     if isinstance(value, np.ndarray):
+        if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"'{name}' is a masked array, whose mask would be ignored; pass its data, or filled()")
         return np.asarray(value)
-    with suppress(TypeError, BufferError):
-        return np.asarray(memoryview(value))
+    try:
+        memory = memoryview(value)
+    except (TypeError, BufferError):
+        return view_tensor(name, value, is_written)
+    # Python's bytes are unsigned, and C's char may not be.
+    return np.asarray(memory).view(dtype) if memory.format == "B" and dtype == np.int8 else np.asarray(memory)
+
+
+def view_tensor(name: str, value: Any, is_written: bool) -> NDArray[Any]:
     if not hasattr(value, "__dlpack__"):
         raise TypeError(f"'{name}' needs an array, a buffer or a DLPack tensor, and was given {type(value).__name__}")
     try:
+        # Unless it is told not to, a tensor may export a copy. Older protocols have neither the copy nor the keyword.
+        if is_written:
+            with suppress(TypeError):
+                return np.from_dlpack(value, copy=False)
         return np.from_dlpack(value)
     except (BufferError, RuntimeError) as error:
         raise TypeError(f"'{name}' cannot be used as an array in the CPU's memory: {error}") from error
 
 
+def aligned_zeros(like: NDArray[Any], alignment: int) -> NDArray[Any]:
+    room = np.zeros(like.nbytes + alignment, np.uint8)
+    return np.ndarray(like.shape, like.dtype, room.data, -room.ctypes.data % alignment)
+
+
 def as_array(name: str, value: Any, dtype: np.dtype[Any], is_written: bool) -> NDArray[Any]:
-    array = view(name, value)
-    if not has_layout(array.dtype.newbyteorder("="), dtype):
+    array = view(name, value, dtype, is_written)
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    if not has_layout(native, dtype):
         raise TypeError(f"'{name}' needs elements of {dtype}, and was given {array.dtype}; convert it with astype()")
     if not is_written:
-        return np.require(array, array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="), ["C", "A"])
+        return np.asarray(array, native, "C") if array.flags.aligned else np.array(array, native, order="C")
     faults = {
         "is read-only": not array.flags.writeable,
         "is not contiguous in C order": not array.flags.c_contiguous,

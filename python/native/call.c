@@ -34,9 +34,9 @@ static bool give(handle *self, PyObject *name, PyObject *value)
     return param;
 }
 
-static void forget_values(handle *self)
+void handle_forget_values(handle *self, size_t count)
 {
-    for (parameter *param = self->params; param < self->params + self->param_count; param++)
+    for (parameter *param = self->params; param < self->params + count; param++)
         Py_CLEAR(param->value);
 }
 
@@ -58,19 +58,23 @@ static bool note_given(handle *self, parameter *param)
     const bool has_changed = now.number.u64 != param->given.number.u64;
     if (!has_same_shape(&now, &param->given) || (has_changed && param->about->sets_size))
         self->has_sizes = false;
-    if (!self->has_sizes || (has_changed && param->about->type < HL_F32))
+    if (!self->has_sizes || has_changed)
         self->was_short = false;
     param->given = now;
     return true;
 }
 
-static bool check_complete(const handle *self)
+static bool check_complete(const handle *self, bool has_null)
 {
     /* An array's size may follow from a missing input, so those are asked for first. */
     for (int of_results = 0; of_results <= 1; of_results++)
         for (size_t i = self->param_count; i-- > 0;) {
             const parameter *param = &self->params[i];
-            const hl_direction direction = param->about->direction;
+            /* With a NULL the function may take another path, which writes what is otherwise unused. */
+            const hl_direction direction =
+                param->about->direction == HL_UNUSED && has_null && param->about->may_be_written
+                    ? HL_INOUT
+                    : param->about->direction;
             const bool is_known = self->inferred[i].type != HL_NONE;
             if (param->is_bound || param->given.type != HL_NONE || direction == HL_UNUSED ||
                 (direction == HL_OUT) != of_results || (is_known && (of_results || !param->about->rank)))
@@ -83,11 +87,11 @@ static bool check_complete(const handle *self)
     return true;
 }
 
-static bool infer_sizes(handle *self)
+static bool infer_sizes(handle *self, bool has_null)
 {
     for (size_t i = 0; i < self->param_count; i++)
         self->inferred[i] = self->params[i].given;
-    return succeeded(hl_kernel_infer_strictly(self->kernel, self->inferred)) && check_complete(self);
+    return succeeded(hl_kernel_infer_strictly(self->kernel, self->inferred)) && check_complete(self, has_null);
 }
 
 /* Fills `args` from the values that have been given, and allocates the arrays that were left out. */
@@ -97,9 +101,9 @@ static bool gather(handle *self, size_t *count)
     for (parameter *param = self->params; param < self->params + self->param_count; param++) {
         if (!note_given(self, param))
             return false;
-        has_null |= param->value == Py_None;
+        has_null |= param->value == Py_None || param->is_bound_to_null;
     }
-    if (!self->has_sizes && !(self->has_sizes = infer_sizes(self)))
+    if (!self->has_sizes && !(self->has_sizes = infer_sizes(self, has_null)))
         return false;
     *count = 0;
     for (size_t i = 0; i < self->param_count; i++) {
@@ -191,7 +195,7 @@ PyObject *handle_call(PyObject *object, PyObject *const *values, size_t position
     for (Py_ssize_t i = 0; ok && i < count; i++)
         ok = give(self, PyTuple_GetItem(names, i), values[i]);
     PyObject *results = ok ? call(self) : NULL;
-    forget_values(self);
+    handle_forget_values(self, self->param_count);
     handle_leave(self);
     return results;
 }
@@ -250,7 +254,7 @@ PyObject *handle_prepare(PyObject *object, PyObject *arguments)
     hl_arg *largest = PyMem_Calloc(self->param_count + 1, sizeof *largest);
     const bool ok = largest ? prepare(self, sample, numbers, largest, &hints) : PyErr_NoMemory() != NULL;
     PyMem_Free(largest);
-    forget_values(self);
+    handle_forget_values(self, self->param_count);
     handle_leave(self);
     return ok ? Py_NewRef(Py_None) : NULL;
 }

@@ -101,8 +101,10 @@ static bool describe(handle *self, parameter *param, const hl_param *about)
     param->about = about;
     if (param < self->params + self->named_count && !succeeded(hl_kernel_binding(self->kernel, about->name, &held)))
         return false;
-    param->is_bound = held.type != HL_NONE;
-    self->may_block |= about->steers && about->rank;
+    /* A global is bound even if its name finds a parameter. */
+    param->is_bound = held.type != HL_NONE || param >= self->params + self->param_count;
+    param->is_bound_to_null = held.type != HL_NONE && about->rank && !held.data;
+    self->may_block |= about->steers || (about->type == HL_STRUCT && !about->rank && about->direction == HL_IN);
     return (param->name = PyUnicode_InternFromString(about->name)) &&
            (about->type == HL_NONE || (param->dtype = (PyArray_Descr *)make_dtype(about)));
 }
@@ -169,27 +171,33 @@ static int to_flag(PyObject *value, void *place)
     return truth >= 0;
 }
 
+static int to_size(PyObject *value, void *place)
+{
+    const Py_ssize_t size = PyNumber_AsSsize_t(value, NULL);
+    if (size < 0 && !PyErr_Occurred())
+        PyErr_Format(PyExc_ValueError, "a limit on memory cannot be %zd bytes", size);
+    *(size_t *)place = (size_t)size;
+    return size >= 0;
+}
+
 static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {
-        "name",      "source",       "bundle",      "function",  "route",         "device",
-        "link",      "preprocessor", "threads",     "max_cores", "staging_bytes", "deadline_seconds",
-        "no_checks", "no_fma",       "no_resident", "p99",       "remeasure",     "recompile",
-        NULL};
+        "name",         "source",      "bundle",    "function",      "route",       "device",           "link",
+        "preprocessor", "threads",     "max_cores", "staging_bytes", "local_bytes", "deadline_seconds", "no_checks",
+        "no_fma",       "no_resident", "p99",       "remeasure",     "recompile",   "reference",        NULL};
     const char *name, *source = NULL, *bundle = NULL, *route = "auto";
-    Py_ssize_t bundle_bytes = 0, staging_bytes = 0;
+    Py_ssize_t bundle_bytes = 0;
     hl_options options = {0};
     hl_kernel *kernel = NULL;
-    bool ok =
-        PyArg_ParseTupleAndKeywords(arguments, keywords, "y|$yy#zszO&O&iindO&O&O&O&O&O&:load", names, &name, &source,
-                                    &bundle, &bundle_bytes, &options.function, &route, &options.device, to_words,
-                                    &options.link, to_words, &options.preprocessor, &options.threads,
-                                    &options.max_cores, &staging_bytes, &options.deadline_seconds, to_flag,
-                                    &options.no_checks, to_flag, &options.no_fma, to_flag, &options.no_resident,
-                                    to_flag, &options.p99, to_flag, &options.remeasure, to_flag, &options.recompile) &&
-        (staging_bytes >= 0 || PyErr_Format(PyExc_ValueError, "staging_bytes cannot be %zd", staging_bytes)) &&
-        succeeded(hl_route_find(route, &options.route));
-    options.staging_bytes = (size_t)staging_bytes;
+    bool ok = PyArg_ParseTupleAndKeywords(
+                  arguments, keywords, "y|$yy#zszO&O&iiO&O&dO&O&O&O&O&O&O&:load", names, &name, &source, &bundle,
+                  &bundle_bytes, &options.function, &route, &options.device, to_words, &options.link, to_words,
+                  &options.preprocessor, &options.threads, &options.max_cores, to_size, &options.staging_bytes, to_size,
+                  &options.local_bytes, &options.deadline_seconds, to_flag, &options.no_checks, to_flag,
+                  &options.no_fma, to_flag, &options.no_resident, to_flag, &options.p99, to_flag, &options.remeasure,
+                  to_flag, &options.recompile, to_flag, &options.reference) &&
+              succeeded(hl_route_find(route, &options.route));
     ok = ok && succeeded(RELEASED(bundle ? hl_kernel_open_bundle(name, bundle, (size_t)bundle_bytes, &options, &kernel)
                                   : source ? hl_kernel_open_source(name, source, &options, &kernel)
                                            : hl_kernel_open(name, &options, &kernel)));
@@ -258,38 +266,49 @@ static PyObject *handle_rest(PyObject *object, PyObject *Py_UNUSED(none))
 
 static bool bind(handle *self, parameter *param, const hl_arg *value)
 {
-    self->has_sizes = false;
     if (!succeeded(RELEASED(hl_kernel_bind(self->kernel, param->about->name, *value))))
         return false;
+    param->is_bound_to_null = param->about->rank && !value->data;
     return param->is_bound = true;
 }
 
-static PyObject *handle_bind(PyObject *object, PyObject *arguments)
+/* Types and shapes are checked first, so that a mistake leaves the kernel as it was. */
+static bool bind_all(handle *self, PyObject *values)
 {
-    handle *self = (handle *)object;
     PyObject *name, *value;
-    if (!PyArg_ParseTuple(arguments, "OO", &name, &value) || !handle_enter(self))
-        return NULL;
-    parameter *param = handle_find(self, name);
-    hl_arg arg;
-    Py_INCREF(value);
-    const bool ok = param && value_to_arg(param, &value, false, &arg) && bind(self, param, &arg);
-    Py_DECREF(value);
-    return leave_with(self, none_if(ok));
+    bool is_new = false;
+    for (Py_ssize_t at = 0; PyDict_Next(values, &at, &name, &value);) {
+        parameter *param = handle_find(self, name);
+        if (!param)
+            return false;
+        param->value = Py_NewRef(value);
+        is_new |= !param->is_bound;
+        if (!value_to_arg(param, &param->value, false, &param->given))
+            return false;
+    }
+    for (size_t i = 0; i < self->param_count; i++)
+        self->inferred[i] = self->params[i].value ? self->params[i].given : (hl_arg){.type = HL_NONE};
+    bool ok = succeeded(hl_kernel_infer_strictly(self->kernel, self->inferred));
+    /* Globals first, since only the library knows their sizes. */
+    for (size_t i = self->named_count; ok && i-- > 0;) {
+        parameter *param = &self->params[i];
+        if (param->value)
+            ok = bind(self, param, &param->given);
+        else if (is_new && !param->is_bound && !param->about->rank && i < self->param_count &&
+                 self->inferred[i].type != HL_NONE)
+            ok = bind(self, param, &self->inferred[i]);
+    }
+    return ok;
 }
 
-static PyObject *handle_bind_sizes(PyObject *object, PyObject *Py_UNUSED(none))
+static PyObject *handle_bind(PyObject *object, PyObject *arguments, PyObject *values)
 {
     handle *self = (handle *)object;
-    if (!handle_enter(self))
+    if (!PyArg_ParseTuple(arguments, ":bind") || !handle_enter(self))
         return NULL;
-    self->has_sizes = false;
-    for (size_t i = 0; i < self->param_count; i++)
-        self->inferred[i] = (hl_arg){.type = HL_NONE};
-    bool ok = succeeded(hl_kernel_infer_strictly(self->kernel, self->inferred));
-    for (size_t i = 0; ok && i < self->param_count; i++)
-        if (!self->params[i].is_bound && !self->params[i].about->rank && self->inferred[i].type != HL_NONE)
-            ok = bind(self, &self->params[i], &self->inferred[i]);
+    self->has_sizes = self->was_short = false;
+    const bool ok = !values || bind_all(self, values);
+    handle_forget_values(self, self->named_count);
     return leave_with(self, none_if(ok));
 }
 
@@ -321,7 +340,7 @@ static PyObject *list_parameters(const handle *self)
         const parameter *param = &self->params[i];
         PyObject *item = Py_BuildValue("(OOisNN)", param->name, param->dtype, param->about->rank,
                                        directions[param->about->direction], PyBool_FromLong(param->is_bound),
-                                       PyBool_FromLong(param->about->sets_size));
+                                       PyBool_FromLong(param->about->may_be_written));
         if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) != 0)
             Py_CLEAR(list);
     }
@@ -342,12 +361,12 @@ static PyObject *handle_describe(PyObject *object, PyObject *Py_UNUSED(none))
 static PyMethodDef methods[] = {
     {"close", handle_close, METH_NOARGS, "Frees the kernel now."},
     {"rest", handle_rest, METH_NOARGS, "Gives up the cores or multiprocessors that are kept busy between calls."},
+    {"bind", (PyCFunction)(void (*)(void))handle_bind, METH_VARARGS | METH_KEYWORDS,
+     "Fixes parameters or sets globals, and the sizes that then follow. Arrays are copied."},
     {"read", handle_read, METH_O, "A copy of a bound parameter or a global, as the last call left it."},
     {"_clone", handle_clone, METH_NOARGS},
     {"_save", handle_save, METH_NOARGS},
     {"_prepare", handle_prepare, METH_VARARGS},
-    {"_bind", handle_bind, METH_VARARGS},
-    {"_bind_sizes", handle_bind_sizes, METH_NOARGS},
     {"_describe", handle_describe, METH_NOARGS},
     {0}};
 

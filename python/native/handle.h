@@ -21,7 +21,7 @@ typedef struct parameter {
     PyObject *name;       /* interned */
     PyArray_Descr *dtype; /* of its elements */
     PyObject *seen_dtype; /* the last other one that was found to be the same, or NULL */
-    bool is_bound;
+    bool is_bound, is_bound_to_null;
 
     PyObject *value; /* what this call has for it, or NULL */
     hl_arg given;    /* in the last call, or HL_NONE */
@@ -39,7 +39,7 @@ typedef struct handle {
     void *result;     /* room for the returned value */
     bool has_sizes;   /* `inferred` follows from `given` */
     bool may_block;   /* no call says how long the next will take */
-    bool was_short;   /* the last call, which had the same sizes and integers */
+    bool was_short;   /* the last call, which had the same shapes and numbers */
 
     pthread_mutex_t lock;
     unsigned holder_forks; /* `forks`, when it was taken */
@@ -73,6 +73,9 @@ PyObject *value_from_binding(const parameter *param, hl_arg held);
 
 PyObject *handle_call(PyObject *object, PyObject *const *values, size_t positional, PyObject *names);
 PyObject *handle_prepare(PyObject *object, PyObject *arguments);
+
+/* Lets go of the first `count` parameters' values. */
+void handle_forget_values(handle *self, size_t count);
 
 /* A parameter or a global. */
 parameter *handle_find(const handle *self, PyObject *name);

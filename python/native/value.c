@@ -11,11 +11,12 @@ PyObject *call_helper(const char *name, const char *format, ...)
     va_start(list, format);
     PyObject *arguments = Py_VaBuildValue(format, list);
     va_end(list);
-    PyObject *module = arguments ? PyImport_ImportModule("hotloop._values") : NULL;
-    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
+    static PyObject *module; /* kept, since importing takes longer than most helpers do */
+    if (arguments && !module)
+        module = PyImport_ImportModule("hotloop._values");
+    PyObject *function = arguments && module ? PyObject_GetAttrString(module, name) : NULL;
     PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
     Py_XDECREF(function);
-    Py_XDECREF(module);
     Py_XDECREF(arguments);
     return result;
 }
@@ -50,10 +51,18 @@ static bool integer_to_arg(const parameter *param, PyObject *value, hl_arg *arg)
     return !PyErr_Occurred();
 }
 
+static PyObject *as_number(const parameter *param, PyObject *value)
+{
+    if (PyArray_IsScalar(value, Floating))
+        return PyNumber_Float(value);
+    if (PyBool_Check(value) || (PyArray_IsScalar(value, Integer) && PyIndex_Check(value)))
+        return PyNumber_Long(value);
+    return call_helper("as_number", "(OO)", param->name, value);
+}
+
 static bool number_to_arg(const parameter *param, PyObject **value, hl_arg *arg)
 {
-    if (!PyLong_CheckExact(*value) && !PyFloat_CheckExact(*value) &&
-        !replace(value, call_helper("as_number", "(OO)", param->name, *value)))
+    if (!PyLong_CheckExact(*value) && !PyFloat_CheckExact(*value) && !replace(value, as_number(param, *value)))
         return false;
     if (!PyFloat_CheckExact(*value))
         return integer_to_arg(param, *value, arg);
@@ -61,19 +70,30 @@ static bool number_to_arg(const parameter *param, PyObject **value, hl_arg *arg)
     return true;
 }
 
+static bool has_dtype(const parameter *param, PyArray_Descr *dtype)
+{
+    /* An array that came from a pickle has a dtype of its own. */
+    return dtype == param->dtype || (PyObject *)dtype == param->seen_dtype ||
+           (param->about->type != HL_STRUCT && dtype->type_num == param->dtype->type_num &&
+            PyArray_ISNBO(dtype->byteorder));
+}
+
 static bool is_ready(const parameter *param, PyObject *value, bool is_written)
 {
-    if (!PyArray_CheckExact(value))
-        return false;
     PyArrayObject *array = (PyArrayObject *)value;
-    const PyArray_Descr *dtype = PyArray_DESCR(array);
-    return (dtype == param->dtype || (PyObject *)dtype == param->seen_dtype) && PyArray_NDIM(array) <= HL_MAX_RANK &&
+    return PyArray_CheckExact(value) && has_dtype(param, PyArray_DESCR(array)) && PyArray_NDIM(array) <= HL_MAX_RANK &&
            PyArray_CHKFLAGS(array, is_written ? NPY_ARRAY_CARRAY : NPY_ARRAY_CARRAY_RO);
 }
 
 static bool make_ready(parameter *param, PyObject **value, bool is_written)
 {
     const hl_param *about = param->about;
+    if (about->rank && !PyArray_CheckExact(*value)) {
+        if (!replace(value, call_helper("view", "(OOOi)", param->name, *value, param->dtype, is_written)))
+            return false;
+        if (is_ready(param, *value, is_written))
+            return true;
+    }
     if (!replace(value, about->rank ? call_helper("as_array", "(OOOi)", param->name, *value, param->dtype, is_written)
                                     : call_helper("as_element", "(OOO)", param->name, *value, param->dtype)))
         return false;
@@ -104,10 +124,25 @@ bool value_to_arg(parameter *param, PyObject **value, bool is_written, hl_arg *a
     return true;
 }
 
-PyObject *value_allocate(const parameter *param, bool zeroed, hl_arg *arg)
+/* C may ask more of a struct's address than NumPy gives, but never more than divides its size. */
+static size_t possible_alignment(const hl_param *about)
+{
+    return about->type == HL_STRUCT ? Py_MIN(about->element_size & -about->element_size, 4096) : 1;
+}
+
+static PyObject *allocate(const parameter *param, bool zeroed, const hl_arg *arg)
 {
     Py_INCREF((PyObject *)param->dtype);
     PyObject *array = (zeroed ? PyArray_Zeros : PyArray_Empty)(arg->rank, (npy_intp *)arg->shape, param->dtype, 0);
+    const size_t alignment = possible_alignment(param->about);
+    if (!array || !arg->rank || (uintptr_t)PyArray_DATA((PyArrayObject *)array) % alignment == 0)
+        return array;
+    return call_helper("aligned_zeros", "(Nn)", array, alignment);
+}
+
+PyObject *value_allocate(const parameter *param, bool zeroed, hl_arg *arg)
+{
+    PyObject *array = allocate(param, zeroed, arg);
     if (array)
         arg->data = PyArray_DATA((PyArrayObject *)array);
     return array;
@@ -149,6 +184,8 @@ PyObject *value_from_binding(const parameter *param, hl_arg held)
         return held.data ? copy(param, held) : Py_NewRef(Py_None);
     if (held.data)
         return value_from_element(param, held.data);
+    if (param->about->type == HL_BOOL)
+        return PyBool_FromLong(held.number.u64 != 0);
     return held.type == HL_F64   ? PyFloat_FromDouble(held.number.f64)
            : held.type == HL_U64 ? PyLong_FromUnsignedLongLong(held.number.u64)
                                  : PyLong_FromLongLong(held.number.i64);

@@ -3,6 +3,7 @@
 import array
 import copy
 import gc
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -11,6 +12,7 @@ import tempfile
 import threading
 import tracemalloc
 import unittest
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -48,6 +50,15 @@ void spread(const int *to, float *y) { y[to[0]] = 1; }
 static int one(void) { static int count; return ++count; }
 static int ten(void) { static int count; return count += 10; }
 int counters(void) { return one() + ten(); }
+static int tick(void) { static int by; return ++by; }
+int shadow(int by) { return tick() + by; }
+float third(const float x[3]) { return x[2]; }
+float ends(int n, int m, const float a[n], const float b[m]) { return a[n - 1] + b[m - 1]; }
+void copy_if(int n, const float *x, float y[n]) { if (x) for (int i = 0; i < n; i++) y[i] = x[i]; }
+void fall_back(float *y, float spare[1]) { if (y) *y = 1; else *spare = 2; }
+int first(const char *text, _Bool flag) { return flag * text[0]; }
+typedef struct __attribute__((aligned(256))) { float v; } line;
+void widen(int n, const float x[n], line y[n]) { for (int i = 0; i < n; i++) y[i] = (line){x[i]}; }
 int spin(volatile const int *go) { while (!*go) {} return 1; }
 """
 
@@ -75,6 +86,11 @@ class OnlyDLPack:
 
     def __dlpack_device__(self):
         return self.value.__dlpack_device__()
+
+
+class CopiesUnlessForbidden(OnlyDLPack):
+    def __dlpack__(self, **options):
+        return (self.value if options.get("copy") is False else self.value.copy()).__dlpack__(**options)
 
 
 class Test(unittest.TestCase):
@@ -108,6 +124,13 @@ class Calls(Test):
         self.refuses(ValueError, "disagree about n", kernel, x=X, y=np.zeros(9, np.float32))
         self.refuses(ValueError, "'x'", kernel, n=9, x=X)
 
+    def test_a_fixed_size_takes_the_whole_array(self):
+        self.refuses(ValueError, "'x' has 8 elements, and only 3 would be used", load("third"), x=X)
+        ends = load("ends", bind={"m": 4})
+        self.assertEqual(ends(a=X, b=X[:4]), 10)
+        for b in X, X.reshape(2, 4):
+            self.refuses(ValueError, "only 4 would be used, with m = 4", ends, a=X, b=b)
+
     def test_written_arrays_come_before_the_value(self):
         running = np.ones(8, np.float32)
         given, last, value = load("total")(x=X, sum=running)
@@ -121,7 +144,7 @@ class Calls(Test):
         self.assertEqual(same(u=True, c=2.0), 3)
         for u, c in (2**64, 0), (-1, 0), (0, 128), (0.5, 0):
             self.refuses(ValueError, "'c'" if c else "'u'", same, u=u, c=c)
-        for u in "1", None, X, 1j:
+        for u in "1", None, X, 1j, np.complex64(1), np.datetime64("2000-01-01"):
             self.refuses(TypeError, "'u' needs a real number", same, u=u, c=0)
         self.assertEqual(load("turn")(z=1 + 2j, by=np.float32(2)), -4 + 2j)
 
@@ -136,6 +159,25 @@ class Calls(Test):
             assert_array_equal(points.view(nested)["at"]["x"], [7, 7])
         swapped = np.dtype([("at", [("y", "f4"), ("x", "f4")]), ("tags", "i2", 2)])
         self.refuses(TypeError, "'points' needs elements of", shift, points=np.zeros(2, swapped), by=first)
+
+    def test_a_tuple_is_never_altered_to_fit(self):
+        shift = load("shift")
+        points = np.zeros(1, shift.parameters["points"].dtype)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            for by in (0, 0, (0.5, 0)), (0, 0, (0, 1 << 20)), (0, None, (0, 0)), ("1", 0, (0, 0)):
+                self.refuses(ValueError, "'by", shift, points=points, by=by)
+        self.refuses(TypeError, "tuple of ('at.x', 'at.y', 'tags')", shift, points=points, by=(0, 0))
+
+    def test_results_are_aligned_as_c_asks(self):
+        widen = load("widen")
+        results = [widen(x=X[:length]) for length in range(9)]
+        assert_array_equal(results[-1]["v"], X)
+
+    def test_options(self):
+        self.assertIn("as the reference", scale(reference=True).fallback)
+        local = "float f(int n) { float t[n]; for (int i = 0; i < n; i++) t[i] = i; return t[n / 2]; }"
+        self.refuses(ValueError, "limit of 1024", hotloop.load_source(local, local_bytes=1024, device=0), n=1 << 20)
+        self.refuses(ValueError, "cannot be -1", scale, staging_bytes=-1)
 
     def test_mistakes(self):
         kernel = scale()
@@ -164,11 +206,12 @@ class Calls(Test):
         self.refuses(TimeoutError, "deadline", endless, go=np.zeros(1, np.int32))
 
     def test_nothing_is_kept(self):
-        kernel, x, y = scale(), X.copy(), X.copy()
+        kernel, bound, x, y = scale(), scale(), X.copy(), X.copy()
 
         def call_many_ways():
             for _ in range(300):
-                kernel(x=x, y=y), kernel(x=x[::2])
+                kernel(x=x, y=y), kernel(x=x[::2]), bound.bind(x=x)
+                self.refuses(TypeError, "'z'", bound.bind, x=x, z=y)
                 self.refuses(TypeError, "'y'", kernel, x=x, y="")
             gc.collect()
             sys._clear_type_cache()
@@ -212,7 +255,7 @@ class Arrays(Test):
     def test_dlpack_is_written_or_refused(self):
         y = np.zeros(8, np.float32)
         if np.from_dlpack(y).flags.writeable:
-            scale()(x=X, y=OnlyDLPack(y))
+            scale()(x=X, y=CopiesUnlessForbidden(y))
             assert_array_equal(y, 2 * X + 1)
         else:
             self.refuses(ValueError, "read-only", scale(), x=X, y=OnlyDLPack(y))
@@ -222,6 +265,26 @@ class Arrays(Test):
         kernel(n=8, x=x, y=None)
         assert_array_equal(x, -X)
         self.refuses(ValueError, "not contiguous", kernel, n=4, x=x[::2], y=None)
+
+    def test_null_may_leave_a_result_unwritten(self):
+        for kernel, given in (load("copy_if"), {"x": None}), (load("copy_if", bind={"x": None}), {}):
+            for each in kernel, kernel.clone():
+                each(n=8, **given)[:] = 7  # NumPy hands this memory out again
+                assert_array_equal(each(n=8, **given), 0)
+
+    def test_null_may_make_an_unused_array_written(self):
+        kernel, spare = load("fall_back"), np.zeros(1, np.float32)
+        self.refuses(TypeError, "missing 'spare'", kernel, y=None)
+        kernel(y=None, spare=spare)
+        self.assertEqual(spare, 2)
+        kernel.bind(spare=-spare)
+        kernel(y=None)
+        self.assertEqual(kernel.state, {"spare": 2})
+
+    def test_bytes_are_chars(self):
+        first = load("first", bind={"flag": np.True_})
+        self.assertEqual([first(text=b"a"), first(text=bytearray(b"b"))], [97, 98])
+        self.assertIs(first.read("flag"), True)
 
     def test_nothing_is_converted(self):
         kernel = scale()
@@ -245,9 +308,28 @@ class State(Test):
     def test_a_new_shape_needs_its_sizes(self):
         fir = hotloop.load(EXAMPLES / "fir.c", bind={"h": X[:2]}, route="serial")
         for kernel in fir, copy.copy(fir):
-            self.refuses(ValueError, "new shape", kernel.bind, h=X[:3])
+            for h in X[:1], X[:3]:
+                self.refuses(ValueError, "with taps = 2", kernel.bind, h=h)
             kernel.bind(h=X[:3], taps=3)
             assert_array_equal(kernel(x=X), np.correlate(X, X[:3]))
+
+    def test_a_refused_binding_changes_nothing(self):
+        ends = load("ends", bind={"a": X[:2], "b": X[:2]})
+        self.refuses(ValueError, "with m = 2", ends.bind, n=8, a=X, b=X)
+        self.refuses(TypeError, "float64", ends.bind, n=8, a=np.zeros(8))
+        self.assertEqual(ends(), 2)
+
+    def test_state_may_be_longer_than_its_size(self):
+        total = load("total", bind={"n": 2, "sum": X})
+        total.bind(**total.state)
+        self.assertEqual(total(x=X[:2])[1], 2)
+
+    def test_state_is_whole_or_refused(self):
+        self.refuses(ValueError, "several variables are called 'count'", getattr, load("counters"), "state")
+        self.refuses(ValueError, "several variables are called 'by'", getattr, load("shadow"), "state")
+        recursive = hotloop.load_source("int calls; int f(int n) { return calls++, n ? f(n - 1) : calls; }")
+        self.assertEqual((recursive.state, recursive(n=1)), ({}, 2))
+        self.refuses(ValueError, "globals cannot be copied", getattr, recursive, "state")
 
     def test_prepare_takes_the_largest(self):
         kernel, y = scale(), np.zeros(8, np.float32)
@@ -276,9 +358,10 @@ class State(Test):
             words = ["build", EXAMPLES / "fir.c", "n=8", "h=zeros:3", "--bind=h", "--cpu=native", f"-o{folder}/fir"]
             subprocess.run([sys.executable, "-m", "hotloop", *words], check=True, capture_output=True)
             with mock.patch.dict(os.environ, CC="/nowhere/cc"):
-                fir = hotloop.load(f"{folder}/fir", bind={"h": X[:3]})
-                for kernel in fir, copy.copy(fir):
-                    assert_array_equal(kernel(x=X), np.correlate(X, X[:3]))
+                for h in X[:3], X[:2], X[:5]:
+                    fir = hotloop.load(f"{folder}/fir", bind={"h": h})
+                    for kernel in fir, copy.copy(fir):
+                        assert_array_equal(kernel(x=X), np.correlate(X, h))
 
 
 class Threads(Test):
@@ -289,6 +372,33 @@ class Threads(Test):
             helper.start()
             self.assertEqual(echo(**{"out": ask, "in": answered}), 9)
             helper.join()
+
+    def test_other_threads_run_when_a_float_or_a_struct_changes(self):
+        source = """typedef struct { float limit; } rule;
+            void by_float(float limit, float x[1]) { while (x[0] < limit) x[0] += x[0] < 0; }
+            void by_struct(rule limit, float x[1]) { while (x[0] < limit.limit) x[0] += x[0] < 0; }"""
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1000)  # so that only the call lets the helper run
+        for function, short, endless in ("by_float", 0.0, 1.0), ("by_struct", (0,), (1,)):
+            kernel = hotloop.load_source(source, function=function, route="serial", deadline_seconds=0.5)
+            x, asked, answered = np.zeros(1, np.float32), threading.Event(), threading.Event()
+            helper = threading.Thread(target=lambda a, b: a.wait() and b.set(), args=(asked, answered))
+            helper.start()
+            for _ in range(10):
+                kernel(limit=short, x=x)
+            asked.set()
+            self.refuses(TimeoutError, "deadline", kernel, limit=endless, x=x)
+            self.assertTrue(answered.is_set())
+            helper.join()
+
+    def test_a_forked_child_has_its_own_state(self):
+        total = load("total", bind={"sum": np.zeros(8, np.float32)})
+        total(x=X)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(int(total(x=X)[1])))
+            child.start()
+        child.join()
+        self.assertEqual([child.exitcode, total(x=X)[1]], [56, 56])
 
     def test_threads_take_turns(self):
         total, x = load("total", bind={"sum": np.zeros(50_000, np.float32)}), np.ones(50_000, np.float32)
