@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotloop import _command, _values
-from hotloop._native import Handle
+from hotloop._native import Handle, with_direct_calls
 
 AnyPath = str | os.PathLike[str]
 
@@ -45,6 +45,7 @@ class Parameter(NamedTuple):
     may_be_written: bool  # also by a call with NULL or overlapping arrays
 
 
+@with_direct_calls
 class Kernel(Handle):
     """A C function. Call it with arguments by name; it returns the arrays that it writes, and then its value."""
 

@@ -1,4 +1,4 @@
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -19,3 +19,7 @@ class Handle:
         self, sample: dict[str, Any], largest: dict[str, int], rate_hz: float, seconds: float, one_size: bool, /
     ) -> None: ...
     def _describe(self) -> tuple[str, bytes | None, str, list[_Parameter]]: ...
+
+_Class = TypeVar("_Class", bound=type[Handle])
+
+def with_direct_calls(base: _Class, /) -> _Class: ...

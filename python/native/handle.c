@@ -376,12 +376,27 @@ static PyType_Slot slots[] = {{Py_tp_new, handle_new},         {Py_tp_dealloc, h
                               {Py_tp_call, PyVectorcall_Call}, {Py_tp_methods, methods},
                               {Py_tp_members, members},        {0}};
 
-static PyType_Spec spec = {"hotloop._native.Handle", sizeof(handle), 0,
-                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots};
+#define FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL)
+
+static PyType_Spec spec = {"hotloop._native.Handle", sizeof(handle), 0, FLAGS, slots};
+
+/* Python 3.11 calls a subclass that is written in Python through a dictionary of arguments, and one from C directly. */
+static PyObject *with_direct_calls(PyObject *Py_UNUSED(module), PyObject *base)
+{
+    static PyType_Slot direct_slots[] = {{Py_tp_call, PyVectorcall_Call}, {Py_tp_members, members}, {0}};
+    static PyType_Spec direct = {"hotloop.Kernel", 0, 0, FLAGS, direct_slots};
+    PyObject *type = PyType_FromSpecWithBases(&direct, base),
+             *text = type ? PyObject_GetAttrString(base, "__doc__") : NULL;
+    if (!text || PyObject_SetAttrString(type, "__doc__", text) != 0)
+        Py_CLEAR(type);
+    Py_XDECREF(text);
+    return type;
+}
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "hotloop._native", NULL, -1};
+    static PyMethodDef functions[] = {{"with_direct_calls", with_direct_calls, METH_O}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "hotloop._native", NULL, -1, functions};
     import_array();
     pthread_atfork(NULL, NULL, count_fork);
     PyObject *module = PyModule_Create(&definition), *type = module ? PyType_FromSpec(&spec) : NULL;

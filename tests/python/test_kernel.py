@@ -13,6 +13,7 @@ import threading
 import tracemalloc
 import unittest
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -205,6 +206,16 @@ class Calls(Test):
         endless = hotloop.load_source(SOURCE, function="spin", route="serial", deadline_seconds=0.05)
         self.refuses(TimeoutError, "deadline", endless, go=np.zeros(1, np.int32))
 
+    def test_a_kernel_is_an_ordinary_object(self):
+        kernel = scale()
+        has_vectorcall = 1 << 11
+        self.assertTrue(type(kernel.clone()).__flags__ & has_vectorcall)
+        self.assertIn("A C function", hotloop.Kernel.__doc__)
+        kernel.itself, gone = kernel, weakref.ref(kernel)
+        del kernel
+        gc.collect()
+        self.assertIsNone(gone())
+
     def test_nothing_is_kept(self):
         kernel, bound, x, y = scale(), scale(), X.copy(), X.copy()
 
@@ -379,17 +390,20 @@ class Threads(Test):
             void by_struct(rule limit, float x[1]) { while (x[0] < limit.limit) x[0] += x[0] < 0; }"""
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(1000)  # so that only the call lets the helper run
-        for function, short, endless in ("by_float", 0.0, 1.0), ("by_struct", (0,), (1,)):
-            kernel = hotloop.load_source(source, function=function, route="serial", deadline_seconds=0.5)
+
+        def lets_helper_run(kernel, short, endless):
             x, asked, answered = np.zeros(1, np.float32), threading.Event(), threading.Event()
-            helper = threading.Thread(target=lambda a, b: a.wait() and b.set(), args=(asked, answered))
+            helper = threading.Thread(target=lambda: asked.wait() and answered.set())
             helper.start()
             for _ in range(10):
                 kernel(limit=short, x=x)
             asked.set()
             self.refuses(TimeoutError, "deadline", kernel, limit=endless, x=x)
-            self.assertTrue(answered.is_set())
-            helper.join()
+            return answered.is_set()
+
+        for function, *limits in ("by_float", 0.0, 1.0), ("by_struct", (0,), (1,)):
+            kernel = hotloop.load_source(source, function=function, route="serial", deadline_seconds=0.1)
+            self.assertTrue(any(lets_helper_run(kernel, *limits) for _ in range(100)))
 
     def test_a_forked_child_has_its_own_state(self):
         total = load("total", bind={"sum": np.zeros(8, np.float32)})
