@@ -86,11 +86,15 @@ static bool may_be_invented(const job *task, const argument *arg)
     return task->options->command != COMMAND_RUN && !is_kept;
 }
 
+static bool only_shape_counts(const job *task, const argument *arg)
+{
+    return task->options->command == COMMAND_BUILD && !arg->bound;
+}
+
 /* Decides what an array that was not given holds, and leaves its origin alone if only the user can say. */
 static void choose_filler(const job *task, argument *arg, bool empty)
 {
-    const bool only_shape_counts = task->options->command == COMMAND_BUILD && !arg->bound;
-    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty || only_shape_counts)
+    if (arg->param.direction == HL_OUT || arg->param.direction == HL_UNUSED || empty || only_shape_counts(task, arg))
         arg->origin = FROM_ZEROS;
     else if (may_be_invented(task, arg) && !arg->param.steers)
         arg->origin = FROM_RANDOM;
@@ -141,10 +145,14 @@ static void take_inferred(const job *task, argument *arg, const hl_arg *inferred
 
 static bool fill_sized(job *task)
 {
-    for (argument *arg = task->arguments; arg < task->arguments + task->count; arg++)
-        if (awaits_fill(arg) && (arg->values.rank || !arg->param.rank) &&
-            !argument_fill(arg, task->options->calls, task->options->seed))
+    for (argument *arg = task->arguments; arg < task->arguments + task->count; arg++) {
+        if (!awaits_fill(arg) || (arg->param.rank && !arg->values.rank))
+            continue;
+        const bool stays_untouched = arg->param.rank && only_shape_counts(task, arg) && !arg->param.steers;
+        if (!(stays_untouched ? array_allocate(&arg->values)
+                              : argument_fill(arg, task->options->calls, task->options->seed)))
             return false;
+    }
     return true;
 }
 
@@ -171,8 +179,10 @@ static bool complete(job *task)
     if (!fill_sized(task))
         return false;
     size_t count = task->function->param_count;
+    /* A bundle's own sizes are no request to use only the start of a longer array. */
     for (size_t i = 0; i < count; i++)
-        task->args[i] = argument_view(&task->arguments[i], 0);
+        task->args[i] = task->arguments[i].origin == FROM_BUNDLE ? (hl_arg){.type = HL_NONE}
+                                                                 : argument_view(&task->arguments[i], 0);
     if (!succeeded(hl_kernel_infer_strictly(task->kernel, task->args)))
         return false;
     for (size_t i = 0; i < count; i++)

@@ -240,7 +240,7 @@ HL_API hl_status hl_kernel_header(const hl_kernel *kernel, char **text);
 HL_API hl_status hl_kernel_open_bundle(const char *name, const void *data, size_t bytes, const hl_options *options,
                                        hl_kernel **kernel);
 
-/* Whether the file starts as a bundle of any version does. */
+/* Whether the file starts as a bundle of any version does, or can be read and is named *.hotloop. */
 HL_API bool hl_is_bundle(const char *path);
 
 /* ---- Looking inside. What these return belongs to the kernel. ---- */
@@ -286,7 +286,8 @@ HL_API const hl_function *hl_kernel_function(const hl_kernel *kernel);
  * data. The rest stay HL_NONE. */
 HL_API hl_status hl_kernel_infer(const hl_kernel *kernel, hl_arg *args);
 
-/* The same, but refuses arrays that disagree about a number that it fills in. */
+/* The same, but refuses arrays that disagree about a number that it fills in, or that are longer than a size which
+ * `args` does not give. */
 HL_API hl_status hl_kernel_infer_strictly(const hl_kernel *kernel, hl_arg *args);
 
 /* What a parameter or global is bound to, as the last call left it, or HL_NONE. Its `data` may only be read, and only

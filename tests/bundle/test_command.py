@@ -34,6 +34,11 @@ class Command(BundleTest):
         self.assertIn("no GPU code", self.bare("--route=resident", x=X, status=3))
         self.assert_same(self.results("k.hotloop", "--recompile", "taps=2", x=X)["y"], np.correlate(X, X[:2]))
 
+    def test_a_longer_array_is_not_cut_to_a_bound_size(self):
+        self.build(SCALE, "n=4", "--bind", "n")
+        self.assert_same(self.bare(x=X[:4])["y"], 2 * X[:4] + 1)
+        self.assertIn("'x' has 8 elements, and only 4 would be used, with n = 4", self.bare(x=X, status=1))
+
     def test_nulls_are_those_of_the_sample(self):
         self.build(self.source(BIAS), "n=8", "bias=null")
         self.assert_same(self.bare("bias=null", x=X)["x"], X + 1)
