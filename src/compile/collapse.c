@@ -3,7 +3,7 @@
 #include "compile/fold.h"
 #include "compile/lower.h"
 
-enum { DEEPEST = 8, ROWS_FOR_ANY_CPU = 256 };
+enum { DEEPEST = 8, ROWS_FOR_ANY_CPU = 256, FEWEST_TRIPS_IN_STEP = 32 };
 
 typedef struct {
     ir_stmt *loops[DEEPEST];
@@ -38,7 +38,17 @@ static bool extend(ir_function *f, nest *n, const ir_effects *outermost)
     return true;
 }
 
-/* A CPU does better to keep the innermost loop whole, where it can be vectorised, and to leave a long nest alone. */
+/* By itself, or by going through the loops inside it in step. */
+static bool may_vectorise(const ir_lowering *l, const nest *n, int depth)
+{
+    const ir_stmt *loop = n->loops[depth];
+    const bool may_go_in_step = depth == n->depth - 1 && !loop->notes->jumping &&
+                                !ir_contains(loop->body, IR_KIND(IR_LOOP)) &&
+                                ir_sample_trips(loop, l->target->sample) >= FEWEST_TRIPS_IN_STEP;
+    return loop->notes->independent && (!ir_contains(loop->body, IR_LOOPS) || may_go_in_step);
+}
+
+/* A CPU does better to keep the last loop whole, where it can be vectorised, and to leave a long nest alone. */
 static int depth_worth_collapsing(const ir_lowering *l, const nest *n)
 {
     if (l->gpu)
@@ -47,8 +57,7 @@ static int depth_worth_collapsing(const ir_lowering *l, const nest *n)
     int depth = 0;
     for (int64_t known; depth < n->depth && trips < ROWS_FOR_ANY_CPU; depth++) {
         const bool fixed = ir_as_int(n->trips[depth], &known);
-        const bool innermost = !ir_contains(n->loops[depth]->body, IR_LOOPS);
-        if (depth > 0 && innermost && n->loops[depth]->notes->independent && trips >= 16)
+        if (depth > 0 && may_vectorise(l, n, depth) && trips >= 16)
             break;
         trips *= fixed ? (double)known : 16;
     }

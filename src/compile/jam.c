@@ -257,7 +257,7 @@ static bool jam(const ir_lowering *l, ir_list *list, ir_stmt *loop)
     if (!width || j.expanded.count > MOST_ARRAYS)
         return false;
     list = &ir_append(f, list, (ir_stmt){.kind = IR_BLOCK, .place = loop->place})->body;
-    const bool overlaps = may_run_twice(&j);
+    const bool overlaps = width > IR_SCALAR_STRIP && may_run_twice(&j);
     if (j.effects.allocated.count)
         ir_interleave(&j, list, width);
     loop->notes->has_own_objects = false;

@@ -4,6 +4,9 @@
 
 #include "compile/lower.h"
 
+/* The width of a strip whose iterations only overlap their waits, and fill no vector. */
+enum { IR_SCALAR_STRIP = 8 };
+
 typedef struct ir_jammer {
     ir_function *f;
     ir_stmt *loop;

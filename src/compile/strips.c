@@ -5,7 +5,6 @@
 
 enum {
     LIKELY_TILES = 16,
-    SCALAR_STRIP = 8,
     NARROWEST_STRIP = 16,
     NARROW_STRIP = 32,
     WIDE_STRIP = 64,
@@ -114,7 +113,7 @@ int ir_strip_width(const ir_lowering *l, const ir_jammer *j)
         return 0;
     /* Where the strip's elements are far apart, a few scalar iterations in step still overlap one another's waits. */
     if ((loop->notes->jumping || t.own_bytes > 0) && t.jumps * OPERATIONS_A_JUMP > operations)
-        return t.all_wait && is_light && trips_each >= SCALAR_STRIP ? SCALAR_STRIP : 0;
+        return t.all_wait && is_light && trips_each >= IR_SCALAR_STRIP ? IR_SCALAR_STRIP : 0;
     int width = is_light && t.own_bytes == 0 ? WIDE_STRIP : NARROW_STRIP;
     while (width > NARROWEST_STRIP &&
            (width * t.own_bytes > WOVEN_BYTES || (loop->notes->jumping && width > trips_each)))
