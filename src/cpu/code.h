@@ -7,7 +7,10 @@
 
 #if defined(__x86_64__)
 #define HL_CPU_WIDTH_FLAGS " -mprefer-vector-width=512"
+/* The user's own text cannot step around the fault that the prelude's hl_popcount() avoids. */
+#define HL_ORIGINAL_FLAGS " -fwrapv -mno-avx512vpopcntdq"
 #else
+#define HL_ORIGINAL_FLAGS " -fwrapv"
 #define HL_CPU_WIDTH_FLAGS ""
 #endif
 

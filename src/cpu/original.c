@@ -69,8 +69,8 @@ static void write_job(void *context)
                               body, 2 * unit->result);
     const char *speed = original->baseline    ? hl_baseline_flags(original->baseline)
                         : original->reference ? REFERENCE_FLAGS " -fwrapv"
-                        : original->no_fma    ? HL_CPU_FLAGS("off") " -fwrapv"
-                                              : HL_CPU_FLAGS("fast") " -fwrapv";
+                        : original->no_fma    ? HL_CPU_FLAGS("off") HL_ORIGINAL_FLAGS
+                                              : HL_CPU_FLAGS("fast") HL_ORIGINAL_FLAGS;
     const bool traced = original->baseline == HL_BASELINE_TRACED && original->parallel;
     const char *text = original->baseline ? hl_baseline_text(heap, original->text) : original->text;
     w->job = (hl_cc_job){

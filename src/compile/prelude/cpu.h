@@ -51,7 +51,16 @@ HL_DEFINE_EXTREME(hl_fmax, double, >)
 #define fmin hl_fmin
 #define fmax hl_fmax
 
+/* gcc 12 takes a vector of two elements for its own count of bits. Halves make vectors of four. */
+#if defined __AVX512VPOPCNTDQ__ && !defined __clang__
+HL_FUNCTION int hl_popcount(hl_u64 x)
+{
+    return __builtin_popcount((hl_u32)x) + __builtin_popcount((hl_u32)(x >> 32));
+}
+#else
 #define hl_popcount(x) __builtin_popcountll(x)
+#endif
+
 #define hl_bswap(x) __builtin_bswap64(x)
 #define hl_mulhi(a, b) (hl_u64)((unsigned __int128)(a) * (b) >> 64)
 
