@@ -122,6 +122,14 @@ typedef struct {
     const ir_expr *parts[MOST_REDUCTIONS];
 } slicer;
 
+static nest planned_nest(const ir_stmt *share)
+{
+    nest n;
+    if (!find_nest(share, &n))
+        __builtin_unreachable();
+    return n;
+}
+
 static const ir_expr *part_of(const slicer *s, const nest *n, int k, ir_type type, ir_var *slice)
 {
     ir_function *f = s->f;
@@ -163,8 +171,7 @@ static void reduce_slices(const slicer *s, ir_stmt *share)
     const ir_effects effects = ir_effects_of(f, share->body); /* a variable has one declaration */
     IR_MEMBERS (id, effects.declared)
         ir_rename(f, share->body, f->vars.at[id], ir_new_var(f, f->vars.at[id]->type, f->vars.at[id]->name));
-    nest n;
-    find_nest(share, &n);
+    const nest n = planned_nest(share);
     const ir_place place = n.inner->place;
     const ir_list whole = share->body;
     share->body = (ir_list){0};
@@ -205,8 +212,7 @@ static void combine_slices(const slicer *s, const nest *n)
 static void slice_share(ir_lowering *l, ir_list *list, ir_stmt *share)
 {
     ir_function *f = l->f;
-    nest n;
-    find_nest(share, &n);
+    const nest n = planned_nest(share);
     slicer s = {f, share->notes->slices};
     const ir_expr *count = ir_int(f, IR_I64, s.slices);
     for (int d = 0; d < n.depth; d++)
