@@ -18,6 +18,13 @@
 
 enum { COUNT = 1000, FORKS = 12, CALLS = 300, LONG_SECONDS = 1000 };
 
+/* A child inherits the locks of a sanitizer's allocator as they were. Drivers allocate in threads of their own. */
+#ifdef IS_SANITIZED
+#define MAY_FORK_WHILE_ALLOCATING false
+#else
+#define MAY_FORK_WHILE_ALLOCATING true
+#endif
+
 /* Recursion makes it run from the original file. */
 static const char original[] =
     "static int twice(int n) { return n ? twice(n - 1) + 2 : 0; }\n"
@@ -220,11 +227,8 @@ static void other_threads_may_be_anywhere_at_a_fork(void)
 {
     hl_kernel *busy = open_used(SCALE), *unprepared = open_text(SCALE);
     pthread_t threads[2];
-#ifdef IS_SANITIZED
-    const int count = 1; /* a sanitizer's own allocator is not safe to fork */
-#else
-    const int count = test_route == HL_ROUTE_OPENCL ? 1 : 2; /* nor is PoCL, which loads kernels with dlopen() */
-#endif
+    /* PoCL loads kernels with dlopen(), which is not safe to fork. */
+    const int count = MAY_FORK_WHILE_ALLOCATING && test_route != HL_ROUTE_OPENCL ? 2 : 1;
     for (int i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, i ? keep_preparing : keep_calling, i ? unprepared : busy),
                          0);
@@ -429,9 +433,11 @@ int main(int argc, char **argv)
         setenv("FAKE_CUDA_STRICT", "0", 1); /* handles stay open on purpose */
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    const struct CMUnitTest anywhere[] = {
+    const struct CMUnitTest forking_in_use[] = {
         TRIAL(a_child_has_the_cpu_and_leaves_devices_alone),
         TRIAL(other_threads_may_be_anywhere_at_a_fork),
+    };
+    const struct CMUnitTest anywhere[] = {
         TRIAL(exit_with_a_handle_open),
         TRIAL(exit_during_another_threads_calls),
         TRIAL(ctrl_c_ends_an_endless_call),
@@ -445,6 +451,8 @@ int main(int argc, char **argv)
         TRIAL(a_fork_waits_while_the_cores_are_counted),
         TRIAL(the_original_file_leaves_them_alone_too),
     };
-    return run_on_routes(anywhere, HL_COUNT(anywhere)) |
+    const unsigned forking_routes = MAY_FORK_WHILE_ALLOCATING ? ~0U : ROUTE_BIT(HL_ROUTE_THREADS);
+    return run_on_some_routes(forking_routes, forking_in_use, HL_COUNT(forking_in_use)) |
+           run_on_routes(anywhere, HL_COUNT(anywhere)) |
            run_on_some_routes(ROUTE_BIT(HL_ROUTE_THREADS), on_the_cpu, HL_COUNT(on_the_cpu));
 }
