@@ -44,33 +44,24 @@ HL_FUNCTION void hl_spin()
 {
 }
 
-/* Barrier 0, for so many threads, who may reach it from different places. True if it is true for any of them.
- * Without scouts that is the whole block, and the barrier has no count, like those of the generated code. */
+/* Barrier 0, for so many threads, who may reach it from different places. True if it is true for any of them. */
 template <int threads> HL_FUNCTION bool hl_threads_any(bool mine)
 {
     if (threads == 1)
         return mine;
     hl_word32 any;
-    if (HL_SCOUTS)
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, %2, p; selp.u32 %0, 1, 0, p; }"
-                     : "=r"(any)
-                     : "r"((hl_word32)mine), "n"(threads)
-                     : "memory");
-    else
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
-                     : "=r"(any)
-                     : "r"((hl_word32)mine)
-                     : "memory");
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, %2, p; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"((hl_word32)mine), "n"(threads)
+                 : "memory");
     return any;
 }
 
 /* The same with no answer, for the team's threads in this block. */
 HL_FUNCTION void hl_block_wait()
 {
-    if (HL_SCOUTS)
+    if (HL_THREADS > 1)
         asm volatile("barrier.sync 0, %0;" ::"n"(HL_THREADS) : "memory");
-    else if (HL_THREADS > 1)
-        asm volatile("barrier.sync 0;" ::: "memory");
 }
 
 /* ---- A whole warp, and the block's shared memory ---- */
