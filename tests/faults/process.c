@@ -18,11 +18,11 @@
 
 enum { COUNT = 1000, FORKS = 12, CALLS = 300, LONG_SECONDS = 1000 };
 
-/* A child inherits the locks of a sanitizer's allocator as they were. Drivers allocate in threads of their own. */
+/* A child inherits the locks of a sanitizer's allocator as they were, and even starting a thread takes one. */
 #ifdef IS_SANITIZED
-#define MAY_FORK_WHILE_ALLOCATING false
+#define FORKING_ROUTES 0U
 #else
-#define MAY_FORK_WHILE_ALLOCATING true
+#define FORKING_ROUTES (~0U)
 #endif
 
 /* Recursion makes it run from the original file. */
@@ -228,7 +228,7 @@ static void other_threads_may_be_anywhere_at_a_fork(void)
     hl_kernel *busy = open_used(SCALE), *unprepared = open_text(SCALE);
     pthread_t threads[2];
     /* PoCL loads kernels with dlopen(), which is not safe to fork. */
-    const int count = MAY_FORK_WHILE_ALLOCATING && test_route != HL_ROUTE_OPENCL ? 2 : 1;
+    const int count = test_route == HL_ROUTE_OPENCL ? 1 : 2;
     for (int i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, i ? keep_preparing : keep_calling, i ? unprepared : busy),
                          0);
@@ -433,7 +433,7 @@ int main(int argc, char **argv)
         setenv("FAKE_CUDA_STRICT", "0", 1); /* handles stay open on purpose */
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    const struct CMUnitTest forking_in_use[] = {
+    const struct CMUnitTest forking[] = {
         TRIAL(a_child_has_the_cpu_and_leaves_devices_alone),
         TRIAL(other_threads_may_be_anywhere_at_a_fork),
     };
@@ -444,15 +444,15 @@ int main(int argc, char **argv)
         TRIAL(unloading_with_a_handle_open_leaves_no_threads),
         TRIAL(the_callers_settings_are_left_alone),
     };
-    const struct CMUnitTest on_the_cpu[] = {
+    const struct CMUnitTest forking_on_the_cpu[] = {
         TRIAL(a_child_does_not_wait_for_its_parents_openmp_threads),
         TRIAL(a_child_has_openmp_threads_unless_its_parent_had_the_runtime),
         TRIAL(a_child_keeps_deadlines),
         TRIAL(a_fork_waits_while_the_cores_are_counted),
-        TRIAL(the_original_file_leaves_them_alone_too),
     };
-    const unsigned forking_routes = MAY_FORK_WHILE_ALLOCATING ? ~0U : ROUTE_BIT(HL_ROUTE_THREADS);
-    return run_on_some_routes(forking_routes, forking_in_use, HL_COUNT(forking_in_use)) |
-           run_on_routes(anywhere, HL_COUNT(anywhere)) |
-           run_on_some_routes(ROUTE_BIT(HL_ROUTE_THREADS), on_the_cpu, HL_COUNT(on_the_cpu));
+    const struct CMUnitTest on_the_cpu[] = {TRIAL(the_original_file_leaves_them_alone_too)};
+    const unsigned cpu = ROUTE_BIT(HL_ROUTE_THREADS);
+    return run_on_some_routes(FORKING_ROUTES, forking, HL_COUNT(forking)) |
+           run_on_some_routes(FORKING_ROUTES & cpu, forking_on_the_cpu, HL_COUNT(forking_on_the_cpu)) |
+           run_on_routes(anywhere, HL_COUNT(anywhere)) | run_on_some_routes(cpu, on_the_cpu, HL_COUNT(on_the_cpu));
 }
