@@ -97,6 +97,15 @@ TEST(mistakes_are_named)
                  "gone.o");
 }
 
+TEST(text_goes_by_its_given_name)
+{
+    hl_kernel *kernel;
+    assert_fails(hl_kernel_open_source("empty.c", "", NULL, &kernel), HL_ERROR_USAGE, "empty.c defines no function");
+    assert_fails(
+        hl_kernel_open_source("<text>", "#include <math.h>\n" ANSWER, &(hl_options){.function = "question"}, &kernel),
+        HL_ERROR_USAGE, "<text> defines no function called question");
+}
+
 TEST(the_compiler_is_named_by_cc)
 {
     write_file("level.c", "int answer(void) { return LEVEL; }");
@@ -132,6 +141,7 @@ int main(void)
         cmocka_unit_test(the_preprocessor_takes_options_and_sees_new_headers),
         cmocka_unit_test(no_fma_rounds_each_product),
         cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(text_goes_by_its_given_name),
         cmocka_unit_test(the_compiler_is_named_by_cc),
         cmocka_unit_test(the_host_may_ignore_its_children),
     };

@@ -328,8 +328,7 @@ static void read_line_marker(lexer *l)
     if (!take(l, "\""))
         return;
     l->file = read_file_name(l);
-    if (!l->c->main_file)
-        l->c->main_file = l->file;
+
     bool system = false;
     for (skip_space(l); is_digit(peek(l, 0));) {
         const int flag = read_decimal(l);
@@ -337,6 +336,10 @@ static void read_line_marker(lexer *l)
         system |= flag == 3;
     }
     l->origin = l->includes == 0 ? FROM_MAIN_FILE : system ? FROM_SYSTEM : FROM_HEADER;
+    /* Text that was piped to cc has cc's own names until its #line. */
+    const char *known = l->c->main_file;
+    if (!known || (l->includes == 0 && fe_listed("<stdin> <built-in> <command-line> ", known)))
+        l->c->main_file = l->file;
 }
 
 static const char *read_word(lexer *l)
