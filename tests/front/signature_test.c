@@ -91,6 +91,9 @@ static void takes_lengths_from_map_clauses(void **state)
     assert_int_equal(length_of(unit, 2, 0), 15);
     assert_int_equal(length_of(unit, 3, 0), -1);
     hl_unit_free(unit);
+    unit = taken("void f(int *a, int *end) {\n#pragma omp target map(a[:end - a])\n{} }");
+    assert_null(unit->params[0].dims[0]);
+    hl_unit_free(unit);
 }
 
 static void lists_only_the_globals_that_it_reaches(void **state)

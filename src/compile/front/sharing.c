@@ -1,5 +1,6 @@
 /* OpenMP's data-sharing clauses: private copies, reductions and `map`. */
 #include "compile/front/lower.h"
+#include "compile/walk.h"
 
 rebinding *fe_rebind(front *c, construct *k, symbol *s, location home)
 {
@@ -163,9 +164,11 @@ ir_reduction *fe_lower_reductions(front *c, construct *k)
 
 /* ---- map ---- */
 
+/* A call can evaluate its numbers, but not the distance between two of its arrays. */
 static const ir_expr *in_arguments(front *c, const expr *e)
 {
-    return e && !e->has_effects ? fe_in_arguments(c, fe_evaluate(c, e).real) : NULL;
+    const ir_expr *formula = e && !e->has_effects ? fe_in_arguments(c, fe_evaluate(c, e).real) : NULL;
+    return formula && !ir_has_op(formula, IR_ADDRESS) ? formula : NULL;
 }
 
 void fe_note_maps(front *c, const directive *d)
