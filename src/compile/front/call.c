@@ -72,7 +72,6 @@ value fe_inline(front *c, symbol *function, const value *arguments, size_t count
 
     const token *at = c->at;
     frame *caller = c->out->frame, *callee = c->out->frame = HL_NEW(c->heap, frame, 1);
-    callee->function = function;
     function->active = true;
     for (size_t i = 0; i < p->params.count; i++)
         if (p->params.at[i]->last_use)
@@ -195,7 +194,6 @@ void fe_lower_function(front *c, symbol *function)
 {
     const prototype *p = function->type->prototype;
     frame *outermost = c->out->frame = HL_NEW(c->heap, frame, 1);
-    outermost->function = function;
     c->at = function->at;
     refuse_if_uncallable(c, function);
     for (size_t i = 0; i < p->params.count; i++)

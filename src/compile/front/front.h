@@ -32,7 +32,7 @@ typedef struct entry {
     const token *named, *declarator, *end;
     const token *body; /* a function's { */
     declaration *declaration;
-    bool is_static, is_extern, is_const, has_initializer, started;
+    bool is_static, is_extern, has_initializer, started;
     symbol *symbol;
 
     HL_LIST(struct entry *) callers;

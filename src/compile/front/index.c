@@ -86,7 +86,6 @@ static const token *index_specifiers(front *c, const token *t, outline *o)
         o->is_typedef |= t->kind == K_TYPEDEF;
         o->common.is_static |= t->kind == K_STATIC;
         o->common.is_extern |= t->kind == K_EXTERN;
-        o->common.is_const |= t->kind == K_CONST;
         t = is_tag_keyword(t) ? index_tagged_type(c, t, o->common.declaration) : has_operand ? fe_skip(t + 1) : t + 1;
     }
     return t;

@@ -32,7 +32,6 @@ typedef struct jump {
 
 /* One inlined call. */
 typedef struct frame {
-    const symbol *function;
     bool is_kernel;
     location result;
     const stmt *last; /* a `return` here needs no jump */

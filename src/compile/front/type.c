@@ -221,12 +221,6 @@ bool fe_has_pointers(front *c, const type *t)
     return t->kind == TYPE_POINTER || (t->kind == TYPE_RECORD && fe_record(c, t)->has_pointers);
 }
 
-bool fe_has_gaps(front *c, const type *t)
-{
-    t = fe_element(t);
-    return t->kind == TYPE_RECORD && fe_record(c, t)->has_gaps;
-}
-
 ir_type fe_ir_type(front *c, const type *t)
 {
     if (t->kind == TYPE_POINTER)
@@ -318,7 +312,7 @@ static size_t place_member(front *c, record *r, member *m, size_t at, size_t pac
 
 void fe_lay_out(front *c, record *r, member_list members, size_t alignment, size_t pack)
 {
-    size_t end = 0, filled = 0;
+    size_t end = 0;
     r->alignment = larger(alignment, 1);
     for (size_t i = 0; i < members.count; i++) {
         member *m = &members.at[i];
@@ -336,12 +330,9 @@ void fe_lay_out(front *c, record *r, member_list members, size_t alignment, size
         const int depth = 1 + m.type->depth + (element->record ? element->record->depth : 0);
         limit_depth(c, r->depth = depth > r->depth ? depth : r->depth);
         r->has_pointers |= fe_has_pointers(c, m.type);
-        r->has_gaps |= m.is_bit_field || fe_has_gaps(c, m.type);
-        filled += member_size(c, &m);
         if (m.name || !m.is_bit_field)
             HL_PUSH(c->heap, r->members, m);
     }
-    r->has_gaps |= filled != r->size;
     r->complete = true;
 }
 

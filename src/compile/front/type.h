@@ -61,7 +61,6 @@ typedef HL_LIST(member) member_list;
 
 typedef struct record {
     bool is_union, complete, has_pointers;
-    bool has_gaps; /* padding, bit-fields or a union, so that its members do not simply add up to its bytes */
     member_list members;
     size_t size, alignment;
     int depth;
@@ -102,7 +101,6 @@ const record *fe_record(front *c, const type *t);
 size_t fe_size(front *c, const type *t);
 size_t fe_alignment(front *c, const type *t);
 bool fe_has_pointers(front *c, const type *t);
-bool fe_has_gaps(front *c, const type *t);
 
 /* Of a real or a pointer. A function pointer is an IR_U64: the function's number. */
 ir_type fe_ir_type(front *c, const type *t);
