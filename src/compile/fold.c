@@ -182,11 +182,6 @@ static bool equals(const ir_expr *e, int64_t value)
     return ir_as_int(e, &constant) && constant == value;
 }
 
-static bool is_comparison(const ir_expr *e)
-{
-    return e->op >= IR_EQ && e->op <= IR_LE;
-}
-
 /* A comparison that is itself compared with 0. */
 static const ir_expr *fold_truth(ir_function *f, const ir_expr *test, bool negated)
 {
@@ -221,14 +216,14 @@ static const ir_expr *fold_identity(ir_function *f, const ir_expr *e)
     case IR_AND:
         if ((equals(a, 0) && !ir_may_fault(b)) || (equals(b, 0) && !ir_may_fault(a)))
             return ir_int(f, e->type, 0);
-        if (e->op == IR_AND && !(is_comparison(a) || is_comparison(b)))
+        if (e->op == IR_AND && !(ir_is_comparison(a->op) || ir_is_comparison(b->op)))
             return NULL;
         return equals(a, 1) ? b : equals(b, 1) ? a : NULL;
     case IR_DIV:
         return equals(b, 1) ? a : NULL;
     case IR_EQ:
     case IR_NE:
-        return is_comparison(a) && equals(b, 0) ? fold_truth(f, a, e->op == IR_EQ) : NULL;
+        return ir_is_comparison(a->op) && equals(b, 0) ? fold_truth(f, a, e->op == IR_EQ) : NULL;
     case IR_SELECT:
         return a->op == IR_CONSTANT ? e->operands[a->bits ? 1 : 2] : NULL;
     case IR_OFFSET:

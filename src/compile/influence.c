@@ -41,7 +41,7 @@ static void find_compared(const ir_pointers *pointers, const ir_expr *e, ir_set 
 {
     for (int i = 0; i < e->count; i++) {
         find_compared(pointers, e->operands[i], compared);
-        if ((e->op >= IR_EQ && e->op <= IR_LE) || e->op == IR_DISTANCE)
+        if (ir_is_comparison(e->op) || e->op == IR_DISTANCE)
             ir_add_targets(pointers, e->operands[i], compared);
     }
 }

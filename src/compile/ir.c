@@ -23,6 +23,11 @@ bool ir_is_float(ir_type type)
     return type == IR_F32 || type == IR_F64;
 }
 
+bool ir_is_comparison(ir_op op)
+{
+    return op >= IR_EQ && op <= IR_LE;
+}
+
 ir_var *ir_new_var(ir_function *f, ir_type type, const char *name)
 {
     ir_var *var = HL_NEW(f->heap, ir_var, 1);
@@ -81,7 +86,7 @@ const ir_expr *ir_convert(ir_function *f, ir_type type, const ir_expr *value)
 
 const ir_expr *ir_binary(ir_function *f, ir_op op, const ir_expr *a, const ir_expr *b)
 {
-    const ir_type type = op >= IR_EQ && op <= IR_LE ? IR_I32 : op == IR_DISTANCE ? IR_I64 : a->type;
+    const ir_type type = ir_is_comparison(op) ? IR_I32 : op == IR_DISTANCE ? IR_I64 : a->type;
     return ir_build(f, (ir_expr){.op = op, .type = type, .operands = {a, b}});
 }
 

@@ -195,6 +195,10 @@ bool ir_is_integer(ir_type type);
 bool ir_is_signed(ir_type type); /* false for floats */
 bool ir_is_float(ir_type type);
 
+/* ---- Operations ---- */
+
+bool ir_is_comparison(ir_op op);
+
 /* ---- Building. Operations on constants are folded. ---- */
 
 ir_var *ir_new_var(ir_function *f, ir_type type, const char *name);

@@ -118,14 +118,12 @@ typedef struct {
 static void read_early(early_reader *r, ir_list *list, ir_stmt *stmt)
 {
     ir_function *f = r->program->function;
-    const ir_expr *base = ir_accessed(stmt);
-    int64_t offset = 0;
-    if (base->op == IR_OFFSET && ir_as_int(base->operands[1], &offset))
-        base = base->operands[0];
-    if (base->op != IR_ADDRESS || base->object->storage != IR_SLOT || ir_set_has(&r->written, base->object->id) ||
-        offset < 0 || offset > INT32_MAX)
+    int64_t offset;
+    const ir_object *object = ir_named_object(ir_accessed(stmt), &offset);
+    if (!object || object->storage != IR_SLOT || ir_set_has(&r->written, object->id) || offset < 0 ||
+        offset > INT32_MAX)
         return;
-    const ir_expr *bytes = r->program->extents[base->object->slot].bytes;
+    const ir_expr *bytes = r->program->extents[object->slot].bytes;
     const ir_expr *too_short = ir_with(f, IR_LT, bytes, offset + ir_size(stmt->var->type));
     size_t i = 0;
     while (i < r->reads.count && !ir_same(r->reads.at[i].load, stmt->value))
@@ -140,7 +138,7 @@ static void read_early(early_reader *r, ir_list *list, ir_stmt *stmt)
         HL_PUSH(f->heap, r->reads, (early_read){stmt->value, ir_hold(f, &r->start, ir_use(f, var), stmt->place)});
     }
     if (r->program->checked)
-        ir_fail_if(f, list, too_short, hl_heap_printf(f->heap, "subscript out of range of '%s'", base->object->name),
+        ir_fail_if(f, list, too_short, hl_heap_printf(f->heap, "subscript out of range of '%s'", object->name),
                    stmt->place);
     stmt->value = r->reads.at[i].value;
 }

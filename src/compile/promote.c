@@ -21,10 +21,8 @@ typedef struct {
 /* The local object that `address` names at a constant offset, or NULL. */
 static candidate *named(const promoter *p, const ir_expr *address, int64_t *offset)
 {
-    *offset = 0;
-    if (address->op == IR_OFFSET && ir_as_int(address->operands[1], offset))
-        address = address->operands[0];
-    return address->op == IR_ADDRESS && p->objects[address->object->id].bytes ? &p->objects[address->object->id] : NULL;
+    const ir_object *object = ir_named_object(address, offset);
+    return object && p->objects[object->id].bytes ? &p->objects[object->id] : NULL;
 }
 
 static bool interchangeable(ir_type a, ir_type b)

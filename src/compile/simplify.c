@@ -54,19 +54,13 @@ static void take_census(simplifier *s)
     }
 }
 
-static bool is_fixed_address(const ir_expr *e)
-{
-    return e->op == IR_ADDRESS ||
-           (e->op == IR_OFFSET && e->operands[0]->op == IR_ADDRESS && e->operands[1]->op == IR_CONSTANT);
-}
-
 static const ir_expr *propagate(void *context, const ir_expr *e)
 {
     simplifier *s = context;
     const ir_expr *simpler = e;
     if (e->op == IR_VAR && s->vars[e->var->id].known)
         simpler = s->vars[e->var->id].known;
-    if ((e->op == IR_EQ || e->op == IR_NE) && is_fixed_address(e->operands[0]) && e->operands[1]->op == IR_CONSTANT)
+    if ((e->op == IR_EQ || e->op == IR_NE) && ir_is_fixed_address(e->operands[0]) && e->operands[1]->op == IR_CONSTANT)
         simpler = ir_int(s->f, IR_I32, e->op == IR_NE);
     s->changed |= simpler != e;
     return simpler;
@@ -81,7 +75,7 @@ static bool simplify_definition(simplifier *s, const ir_list *list, ir_stmt *stm
     const ir_expr *value = stmt->value;
     if (value && var->definitions == 1 && var->home == list && !var->reduced) {
         var->fixed = true;
-        if (value->op == IR_CONSTANT || is_fixed_address(value) ||
+        if (value->op == IR_CONSTANT || ir_is_fixed_address(value) ||
             (value->op == IR_VAR && s->vars[value->var->id].fixed && value->var != stmt->var))
             var->known = value;
     }

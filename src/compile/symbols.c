@@ -104,7 +104,7 @@ const ir_poly *ir_quotient(ir_scope *scope, const ir_poly *dividend, int64_t div
 static ir_symbol give_up(ir_scope *scope, const ir_expr *e)
 {
     const ir_expr *holder = ir_use(scope->f, ir_declare(scope->f, scope->list, e, scope->place));
-    return held(scope, holder, e->op >= IR_EQ && e->op <= IR_LE);
+    return held(scope, holder, ir_is_comparison(e->op));
 }
 
 static const ir_poly *wrapped(ir_scope *scope, ir_symbol symbol, ir_type type)

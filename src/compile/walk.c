@@ -321,3 +321,16 @@ bool ir_has_op(const ir_expr *e, ir_op op)
             return true;
     return e->op == op;
 }
+
+const ir_object *ir_named_object(const ir_expr *address, int64_t *offset)
+{
+    *offset = 0;
+    if (address->op == IR_OFFSET && ir_as_int(address->operands[1], offset))
+        address = address->operands[0];
+    return address->op == IR_ADDRESS ? address->object : NULL;
+}
+
+bool ir_is_fixed_address(const ir_expr *e)
+{
+    return ir_named_object(e, &(int64_t){0}) != NULL;
+}

@@ -95,4 +95,8 @@ bool ir_same(const ir_expr *a, const ir_expr *b);
 bool ir_mentions(const ir_expr *e, const ir_var *var);
 bool ir_has_op(const ir_expr *e, ir_op op);
 
+/* The object that an address names, `offset` constant bytes in; or NULL. */
+const ir_object *ir_named_object(const ir_expr *address, int64_t *offset);
+bool ir_is_fixed_address(const ir_expr *e);
+
 #endif

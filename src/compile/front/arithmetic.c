@@ -10,7 +10,7 @@ static bool is_zero_or_one(const ir_expr *e)
 {
     if (e->op == IR_AND || e->op == IR_OR)
         return is_zero_or_one(e->operands[0]) && is_zero_or_one(e->operands[1]);
-    return e->op >= IR_EQ && e->op <= IR_LE;
+    return ir_is_comparison(e->op);
 }
 
 static const ir_expr *is_not_zero(front *c, const ir_expr *e)

@@ -240,11 +240,7 @@ static void agree_on_elements(front *c, location *to, location *from, const ir_e
 
 static value with_same_bits(front *c, value v, const type *t)
 {
-    if (!fe_is_real(t))
-        return v;
-    const ir_type wanted = fe_ir_type(c, t);
-    const ir_op op = ir_is_float(wanted) == ir_is_float(v.real->type) ? IR_CONVERT : IR_BITCAST;
-    return (value){t, ir_build(c->f, (ir_expr){.op = op, .type = wanted, .operands = {v.real}})};
+    return fe_is_real(t) ? (value){t, ir_reinterpret(c->f, fe_ir_type(c, t), v.real)} : v;
 }
 
 static void copy_elements(front *c, location to, location from, sweep s)

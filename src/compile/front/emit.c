@@ -22,11 +22,7 @@ static ir_stmt *new_statement(front *c, ir_stmt shape)
 
 void fe_splice(front *c, ir_list list)
 {
-    ir_list *to = c->out->list;
-    if (!list.first)
-        return;
-    *(to->last ? &to->last->next : &to->first) = list.first;
-    to->last = list.last;
+    ir_splice(c->out->list, list);
 }
 
 ir_stmt *fe_emit(front *c, ir_stmt shape)
@@ -116,9 +112,7 @@ bool fe_is_settled(front *c, const ir_expr *e)
 
 const ir_expr *fe_hold(front *c, const ir_expr *e)
 {
-    const bool is_fixed_address =
-        e->op == IR_OFFSET && e->operands[0]->op == IR_ADDRESS && e->operands[1]->op == IR_CONSTANT;
-    return is_fixed_address || fe_is_settled(c, e) ? e : ir_use(c->f, fe_declare_settled(c, NULL, e));
+    return ir_is_fixed_address(e) || fe_is_settled(c, e) ? e : ir_use(c->f, fe_declare_settled(c, NULL, e));
 }
 
 const ir_expr *fe_share(front *c, const ir_expr *e)

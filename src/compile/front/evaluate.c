@@ -127,20 +127,13 @@ const ir_expr *fe_test(front *c, const expr *e)
     return fe_truth(c, fe_evaluate(c, e));
 }
 
-static bool calls(const ir_expr *e)
-{
-    for (int i = 0; i < e->count; i++)
-        if (calls(e->operands[i]))
-            return true;
-    return e->op == IR_CALL;
-}
-
 /* Whether it is safe and cheap to run these statements, and compute this value, when C would not. */
 static bool can_speculate(ir_list statements, value v)
 {
     int count = 0;
     IR_EACH (s, statements)
-        if (++count > MAX_SPECULATED || s->kind != IR_DECLARE || !s->value || ir_may_fault(s->value) || calls(s->value))
+        if (++count > MAX_SPECULATED || s->kind != IR_DECLARE || !s->value || ir_may_fault(s->value) ||
+            ir_has_op(s->value, IR_CALL))
             return false;
     return !ir_may_fault(v.real) && !(v.imaginary && ir_may_fault(v.imaginary));
 }

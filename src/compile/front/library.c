@@ -39,9 +39,7 @@ static value reinterpret(front *c, const char *word, const expr *call)
     (void)word;
     const ir_expr *number = fe_evaluate(c, call->arguments[0]).real;
     const ir_type bits = number->type == IR_F32 ? IR_I32 : IR_I64;
-    return (value){
-        call->type,
-        ir_convert(c->f, IR_I64, ir_build(c->f, (ir_expr){.op = IR_BITCAST, .type = bits, .operands = {number}}))};
+    return (value){call->type, ir_convert(c->f, IR_I64, ir_reinterpret(c->f, bits, number))};
 }
 
 static value ignore(front *c, const char *word, const expr *call)

@@ -6,6 +6,7 @@
 #define HL_FRONT_LOWER_H
 
 #include "compile/front/front.h"
+#include "compile/walk.h"
 
 typedef struct value {
     const type *type;

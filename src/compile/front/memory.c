@@ -65,11 +65,6 @@ static const ir_expr *shifted(front *c, ir_op op, const ir_expr *e, int count)
     return ir_binary(c->f, op, e, ir_int(c->f, IR_I32, count));
 }
 
-static const ir_expr *reinterpret(front *c, ir_type t, const ir_expr *e)
-{
-    return ir_build(c->f, (ir_expr){.op = IR_BITCAST, .type = t, .operands = {e}});
-}
-
 const ir_expr *fe_bit_field_value(front *c, const member *m, const ir_expr *bits)
 {
     const ir_type t = fe_ir_type(c, m->type);
@@ -80,15 +75,12 @@ const ir_expr *fe_bit_field_value(front *c, const member *m, const ir_expr *bits
 
 static const ir_expr *load_number(front *c, ir_type t, const ir_expr *address, ir_place place)
 {
-    const ir_expr *base = address;
-    int64_t offset = 0;
-    if (address->op == IR_OFFSET && ir_as_int(address->operands[1], &offset))
-        base = address->operands[0];
-    if (base->op != IR_ADDRESS || base->object->storage != IR_TABLE || offset < 0 ||
-        (size_t)offset + (size_t)ir_size(t) > base->object->table_bytes)
+    int64_t offset;
+    const ir_object *table = ir_named_object(address, &offset);
+    if (!table || table->storage != IR_TABLE || offset < 0 || (size_t)offset + (size_t)ir_size(t) > table->table_bytes)
         return ir_load(c->f, t, address, place);
     uint64_t bits = 0;
-    memcpy(&bits, (const char *)base->object->initial + offset, (size_t)ir_size(t));
+    memcpy(&bits, (const char *)table->initial + offset, (size_t)ir_size(t));
     if (t == IR_PTR && bits)
         fe_decline(c, "converts between a pointer and a number");
     return ir_build(c->f, (ir_expr){.op = IR_CONSTANT, .type = t, .bits = ir_wrap(t, bits)});
@@ -105,14 +97,14 @@ static const ir_expr *load_bytewise(front *c, const location *from)
     }
     if (from->bit_field)
         return fe_bit_field_value(c, from->bit_field, shifted(c, IR_SHR, bits, span.shift));
-    return ir_is_float(t) ? reinterpret(c, t, bits) : ir_convert(c->f, t, bits);
+    return ir_reinterpret(c->f, t, bits);
 }
 
 static void store_bytewise(front *c, const location *to, const ir_expr *e)
 {
     const member span = span_of(c, to);
     if (ir_is_float(e->type))
-        e = reinterpret(c, e->type == IR_F32 ? IR_U32 : IR_U64, e);
+        e = ir_reinterpret(c->f, e->type == IR_F32 ? IR_U32 : IR_U64, e);
     const ir_expr *bits = fe_hold(c, shifted(c, IR_SHL, ir_convert(c->f, IR_U64, e), span.shift));
     const ir_expr *start = fe_share(c, to->address);
     const uint64_t mask = UINT64_MAX >> (64 - span.width) << span.shift;

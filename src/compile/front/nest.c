@@ -1,4 +1,5 @@
 /* The loops under `for`, `simd`, `loop`, `distribute` and `taskloop`. */
+#include "compile/effects.h"
 #include "compile/fold.h"
 #include "compile/front/lower.h"
 #include "compile/front/parse.h"
@@ -275,10 +276,8 @@ static void open_level(front *c, const nest *n, level *l, ir_reduction *reductio
         made->reductions = reductions;
     }
     /* A reduction in memory belongs to the one loop that its pointer is declared before. */
-    bool in_memory = false;
-    for (const ir_reduction *r = reductions; r; r = r->next)
-        in_memory |= r->count != NULL;
-    if (l == &n->levels[n->depth - 1] && n->k->simd && (n->depth == 1 || !in_memory)) {
+
+    if (l == &n->levels[n->depth - 1] && n->k->simd && (n->depth == 1 || !ir_reduces_memory(reductions))) {
         made->simd = true;
         made->reductions = reductions;
         c->out->around.simd_loop = made;

@@ -1,6 +1,5 @@
 /* OpenMP's data-sharing clauses: private copies, reductions and `map`. */
 #include "compile/front/lower.h"
-#include "compile/walk.h"
 
 rebinding *fe_rebind(front *c, construct *k, symbol *s, location home)
 {
@@ -202,15 +201,6 @@ void fe_note_maps(front *c, const directive *d)
     fe_divert(c, outer);
 }
 
-static bool same_formula(const ir_expr *a, const ir_expr *b)
-{
-    bool same = a->op == b->op && a->type == b->type && (a->op != IR_CONSTANT || a->bits == b->bits) &&
-                (a->op != IR_ARGUMENT || a->slot == b->slot);
-    for (int i = 0; same && i < a->count; i++)
-        same = same_formula(a->operands[i], b->operands[i]);
-    return same;
-}
-
 /* Clauses that disagree about an array describe parts of it, and so say nothing of its length. */
 void fe_apply_maps(front *c)
 {
@@ -218,7 +208,7 @@ void fe_apply_maps(front *c)
     bool *disputed = HL_NEW(c->heap, bool, c->params.count);
     for (size_t i = 0; i < c->out->maps.count; i++) {
         const mapped *m = &c->out->maps.at[i];
-        disputed[m->slot] |= !m->extent || (extents[m->slot] && !same_formula(extents[m->slot], m->extent));
+        disputed[m->slot] |= !m->extent || (extents[m->slot] && !ir_same(extents[m->slot], m->extent));
         extents[m->slot] = m->extent;
     }
     for (size_t slot = 0; slot < c->params.count; slot++)

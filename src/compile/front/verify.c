@@ -45,7 +45,7 @@ static bool is_well_typed(const ir_expr *e)
     case IR_DISTANCE:
         return t == IR_I64 && a == IR_PTR && b == IR_PTR;
     default:
-        if (e->op >= IR_EQ && e->op <= IR_LE)
+        if (ir_is_comparison(e->op))
             return e->count == 2 && t == IR_I32 && a == b;
         if (e->op >= IR_NEG && e->op <= IR_MAX)
             return e->count == (e->op <= IR_NOT ? 1 : 2) && is_wide_number(t) && a == t &&
