@@ -57,9 +57,8 @@ ir_list *ir_for_each_chunk(const ir_lowering *l, ir_list *list, ir_stmt *share)
                      place.line);
     ir_stmt *each = ir_append(f, list, (ir_stmt){.kind = IR_LOOP, .place = place});
     ir_list *start = &each->body;
-    ir_var *more = ir_declare(f, start, ir_int(f, IR_I32, 0), place);
-    ir_effect(f, start, more, ir_named(f, "hl_next_chunk(hl_self)"), place);
-    ir_exit(f, &ir_if(f, start, ir_is_zero(f, ir_use(f, more)), place)->body, each);
+    const ir_expr *more = ir_effect_value(f, start, ir_named(f, "hl_next_chunk(hl_self)"), place);
+    ir_exit(f, &ir_if(f, start, ir_is_zero(f, more), place)->body, each);
 
     const ir_expr *first = ir_hold(f, start, ir_primitive(f, IR_I64, "(hl_i64)HL_CHUNK_FIRST", NULL, NULL), place);
     const ir_expr *end = ir_hold(

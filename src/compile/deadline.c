@@ -143,11 +143,7 @@ static void spend_each_stint(watcher *w, ir_list *list, ir_stmt *loop, int64_t e
     ir_assign(f, list, loop->var, loop->range.first, place);
     *loop = (ir_stmt){.kind = IR_LOOP, .place = place};
 
-    const ir_expr *compared = ir_convert(f, rest.range.limit->type, index);
-    const ir_expr *low = rest.range.down ? rest.range.limit : compared;
-    const ir_expr *high = rest.range.down ? compared : rest.range.limit;
-    const ir_expr *is_over = ir_binary(f, rest.range.inclusive ? IR_LT : IR_LE, high, low);
-    ir_exit(f, &ir_if(f, &loop->body, is_over, place)->body, loop);
+    ir_exit(f, &ir_if(f, &loop->body, ir_has_ended(f, &rest), place)->body, loop);
 
     const ir_expr *further = ir_with(f, IR_SUB, ir_convert(f, IR_U64, ir_trips(f, &rest)), 1);
     further = ir_convert(f, IR_I32, ir_with(f, IR_MIN, further, (int64_t)stint(w->l) / each));
@@ -198,9 +194,7 @@ void ir_watch_loops(ir_lowering *l, ir_list *list, ir_look look, void *context)
 
 const ir_expr *ir_is_late(ir_function *f, ir_list *list, ir_place place)
 {
-    ir_var *late = ir_declare(f, list, ir_int(f, IR_I32, 0), place);
-    ir_effect(f, list, late, ir_named(f, "hl_is_late(hl_self)"), place);
-    return ir_use(f, late);
+    return ir_effect_value(f, list, ir_named(f, "hl_is_late(hl_self)"), place);
 }
 
 ir_list *ir_fault_if(ir_lowering *l, ir_list *list, const ir_expr *late, ir_place place)

@@ -26,6 +26,14 @@ const ir_expr *ir_index_at(ir_function *f, const ir_stmt *loop, const ir_expr *i
     return ir_convert(f, loop->var->type, ir_binary(f, loop->range.down ? IR_SUB : IR_ADD, first, moved));
 }
 
+const ir_expr *ir_has_ended(ir_function *f, const ir_stmt *loop)
+{
+    const ir_range *range = &loop->range;
+    const ir_expr *index = ir_convert(f, range->limit->type, ir_use(f, loop->var));
+    const ir_op ends = range->inclusive ? IR_LT : IR_LE;
+    return range->down ? ir_binary(f, ends, index, range->limit) : ir_binary(f, ends, range->limit, index);
+}
+
 /* Whether `e` is `var`, or a copy of it that the loop's body declares before `update`. */
 static bool is_old_value(const ir_stmt *loop, const ir_effects *effects, const ir_stmt *update, const ir_expr *e)
 {

@@ -133,7 +133,7 @@ const ir_expr *ir_combine(ir_function *f, const ir_reduction *r, const ir_expr *
 const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share);
 const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share);
 int ir_tiles_together(const ir_notes *share); /* consecutive ones in a block */
-const ir_expr *ir_named(ir_function *f, const char *primitive);
+int ir_lanes_of(const ir_stmt *stmt);
 
 /* Each takes some memory for the length of a call, and returns its address. */
 const ir_expr *ir_take_arena(ir_lowering *l, const ir_expr *bytes);
@@ -184,7 +184,6 @@ void ir_watch_loops(ir_lowering *l, ir_list *list, ir_look look, void *context);
 const ir_expr *ir_is_late(ir_function *f, ir_list *list, ir_place place);
 ir_list *ir_fault_if(ir_lowering *l, ir_list *list, const ir_expr *late, ir_place place);
 
-int ir_lanes_of(const ir_stmt *stmt);
 const char *ir_type_name(ir_type type);
 
 #endif

@@ -28,13 +28,10 @@ void ir_test_each_time(ir_function *f, ir_list *list, ir_stmt *loop)
 {
     const ir_range range = loop->range;
     ir_var *var = loop->var;
-    const ir_expr *index = ir_convert(f, range.limit->type, ir_use(f, var));
-    const ir_op ends = range.inclusive ? IR_LT : IR_LE;
-    const ir_expr *ended = range.down ? ir_binary(f, ends, index, range.limit) : ir_binary(f, ends, range.limit, index);
     const ir_expr *next = ir_binary(f, range.down ? IR_SUB : IR_ADD, ir_convert(f, IR_I64, ir_use(f, var)), range.step);
 
     ir_list body = {0};
-    ir_exit(f, &ir_if(f, &body, ended, loop->place)->body, loop);
+    ir_exit(f, &ir_if(f, &body, ir_has_ended(f, loop), loop->place)->body, loop);
     ir_splice(&body, loop->body);
     ir_assign(f, &body, var, ir_convert(f, var->type, next), loop->place);
     ir_assign(f, list, var, range.first, loop->place);

@@ -52,4 +52,7 @@ void ir_report_loops(hl_program *program, ir_function *checked);
 const ir_expr *ir_trips(ir_function *f, const ir_stmt *loop);
 const ir_expr *ir_index_at(ir_function *f, const ir_stmt *loop, const ir_expr *iteration);
 
+/* The opposite of an IR_FOR's own test. */
+const ir_expr *ir_has_ended(ir_function *f, const ir_stmt *loop);
+
 #endif

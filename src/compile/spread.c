@@ -48,11 +48,6 @@ hl_target hl_program_gpu_target(const hl_program *program, const hl_value *sampl
     return target;
 }
 
-int ir_lanes_of(const ir_stmt *stmt)
-{
-    return stmt->notes && stmt->notes->lanes ? stmt->notes->lanes : 1;
-}
-
 static void wrap(ir_function *f, ir_list *list, ir_stmt *stmt, ir_kind kind, int lanes, bool among_lanes)
 {
     ir_stmt *construct = ir_append(f, list, (ir_stmt){.kind = kind, .place = stmt->place});

@@ -10,37 +10,11 @@ typedef struct {
     ir_set mixed; /* as in ir_find_mixed_objects() */
 } planner;
 
-const ir_expr *ir_named(ir_function *f, const char *primitive)
-{
-    return ir_primitive(f, IR_I32, primitive, NULL, NULL);
-}
-
 const ir_expr *ir_take_shared(ir_lowering *l, size_t bytes)
 {
     const size_t at = l->code->shared_bytes;
     l->code->shared_bytes += (bytes + 15) / 16 * 16;
     return ir_with(l->f, IR_OFFSET, ir_primitive(l->f, IR_PTR, "HL_SHARED", NULL, NULL), (int64_t)at);
-}
-
-const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
-{
-    if (!l->gpu)
-        return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
-    const int tiles = (share->per_block || share->chunked ? 1 : l->target->blocks) * l->target->threads /
-                      (share->lanes ? share->lanes : 1);
-    return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
-}
-
-int ir_tiles_together(const ir_notes *share)
-{
-    const int lanes = share->lanes ? share->lanes : 1, in_warp = lanes < 32 ? 32 / lanes : 1;
-    return share->neighbours > in_warp && !share->tile_limit ? share->neighbours : in_warp;
-}
-
-const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share)
-{
-    const int lanes = share->lanes ? share->lanes : 1;
-    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d, %d)", lanes, ir_tiles_together(share)));
 }
 
 static const ir_expr *whole_lines(ir_function *f, const ir_expr *bytes)

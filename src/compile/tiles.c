@@ -1,4 +1,4 @@
-/* The iterations of a shared loop that one tile takes. */
+/* A construct's tiles, and the iterations of a shared loop that each takes. */
 #include "compile/lower.h"
 
 #include <math.h>
@@ -11,6 +11,38 @@ enum {
     MOST_WOVEN = 12,
     LIGHT_OPERATIONS = 8
 };
+
+static int lanes_in(const ir_notes *share)
+{
+    return share && share->lanes ? share->lanes : 1;
+}
+
+int ir_lanes_of(const ir_stmt *stmt)
+{
+    return lanes_in(stmt->notes);
+}
+
+const ir_expr *ir_tile_count(const ir_lowering *l, const ir_notes *share)
+{
+    if (!l->gpu)
+        return ir_build(l->f, (ir_expr){.op = IR_MAX_TEAM, .type = IR_I32});
+    const int tiles =
+        (share->per_block || share->chunked ? 1 : l->target->blocks) * l->target->threads / lanes_in(share);
+    return ir_int(l->f, IR_I32, share->tile_limit && share->tile_limit < tiles ? share->tile_limit : tiles);
+}
+
+int ir_tiles_together(const ir_notes *share)
+{
+    const int lanes = lanes_in(share), in_warp = lanes < 32 ? 32 / lanes : 1;
+    return share->neighbours > in_warp && !share->tile_limit ? share->neighbours : in_warp;
+}
+
+const ir_expr *ir_gpu_tile(const ir_lowering *l, const ir_notes *share)
+{
+    return ir_named(l->f, hl_heap_printf(l->f->heap, "HL_TILE(%d, %d)", lanes_in(share), ir_tiles_together(share)));
+}
+
+/* ---- CPU ---- */
 
 /* A CPU tile takes one stretch, in whole vectors if the loop is long; or, of an uneven loop, several short ones. */
 void ir_take_stretches(const ir_lowering *l, ir_list *list, ir_stmt *loop, const ir_expr *tile, const ir_expr *tiles)

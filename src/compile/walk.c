@@ -202,9 +202,21 @@ const ir_expr *ir_primitive(ir_function *f, ir_type type, const char *text, cons
     return ir_build(f, (ir_expr){.op = IR_PRIMITIVE, .type = type, .name = text, .operands = {a, b}});
 }
 
+const ir_expr *ir_named(ir_function *f, const char *primitive)
+{
+    return ir_primitive(f, IR_I32, primitive, NULL, NULL);
+}
+
 void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primitive, ir_place place)
 {
     ir_append(f, list, (ir_stmt){.kind = IR_EFFECT, .place = place, .var = var, .value = primitive});
+}
+
+const ir_expr *ir_effect_value(ir_function *f, ir_list *list, const ir_expr *primitive, ir_place place)
+{
+    ir_var *result = ir_declare(f, list, ir_int(f, primitive->type, 0), place);
+    ir_effect(f, list, result, primitive, place);
+    return ir_use(f, result);
 }
 
 ir_fields ir_fields_of(ir_stmt *stmt)

@@ -66,7 +66,9 @@ const ir_expr *ir_element(ir_function *f, const ir_expr *base, const ir_expr *in
 
 /* `a` and `b` may be NULL. An effect's result goes to `var`, which may be NULL too. */
 const ir_expr *ir_primitive(ir_function *f, ir_type type, const char *text, const ir_expr *a, const ir_expr *b);
+const ir_expr *ir_named(ir_function *f, const char *primitive); /* an IR_I32 with no operands */
 void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primitive, ir_place place);
+const ir_expr *ir_effect_value(ir_function *f, ir_list *list, const ir_expr *primitive, ir_place place);
 
 /* ---- Expressions ---- */
 
