@@ -188,15 +188,12 @@ typedef struct ir_function {
     HL_LIST(ir_object *) objects;
 } ir_function;
 
-/* ---- Types ---- */
+/* ---- Types and operations ---- */
 
 int ir_size(ir_type type);
 bool ir_is_integer(ir_type type);
 bool ir_is_signed(ir_type type); /* false for floats */
 bool ir_is_float(ir_type type);
-
-/* ---- Operations ---- */
-
 bool ir_is_comparison(ir_op op);
 
 /* ---- Building. Operations on constants are folded. ---- */

@@ -276,7 +276,6 @@ static void open_level(front *c, const nest *n, level *l, ir_reduction *reductio
         made->reductions = reductions;
     }
     /* A reduction in memory belongs to the one loop that its pointer is declared before. */
-
     if (l == &n->levels[n->depth - 1] && n->k->simd && (n->depth == 1 || !ir_reduces_memory(reductions))) {
         made->simd = true;
         made->reductions = reductions;
