@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/processor.h"
 #include "cuda/probe.h"
 #include "pool/cores.h"
 
@@ -23,30 +24,17 @@ extern const char hl_plan_h100_text[];
 
 enum { MOST_PROFILE_BYTES = 1 << 20 };
 
-/* x86 gives a name, and Arm a part number. */
-static void name_processor(char name[HL_PROFILE_TEXT_BYTES])
-{
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    if (!file)
-        return;
-    for (char line[HL_PROFILE_TEXT_BYTES]; !*name && fgets(line, sizeof line, file);)
-        if (sscanf(line, "model name : %255[ -~]", name) != 1)
-            sscanf(line, "CPU part : %255[ -~]", name);
-    fclose(file);
-}
-
 void hl_machine_describe(hl_machine_profile *machine)
 {
     *machine = (hl_machine_profile){.cores = hl_cores_get()->cores};
-    name_processor(machine->cpu);
+    snprintf(machine->cpu, sizeof machine->cpu, "%s", hl_processor_name());
     hl_cuda_stamp(machine->gpu_stamp);
 }
 
 hl_host hl_host_describe(void)
 {
     hl_host host = {.cores = hl_cores_get()->cores};
-    _Static_assert(sizeof host.cpu == HL_PROFILE_TEXT_BYTES, "the name must fit");
-    name_processor(host.cpu);
+    snprintf(host.cpu, sizeof host.cpu, "%s", hl_processor_name());
     return host;
 }
 

@@ -3,12 +3,12 @@
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/process.h"
+#include "base/processor.h"
 #include "base/shelf.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,30 +138,6 @@ hl_status hl_cc_check(const char *text)
 
 /* ---- What compiled code depends on, besides its text ---- */
 
-static char processor[8192];
-
-/* The lines about the first processor that -march=native depends on. */
-static void describe_processor(void)
-{
-    static const char *const fields[] = {"vendor_id", "cpu family", "model", "flags", "Features", "CPU ", "isa"};
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    if (!file)
-        return;
-    char line[4096];
-    while (fgets(line, sizeof line, file) && *line != '\n')
-        for (size_t i = 0; i < HL_COUNT(fields); i++)
-            if (strncmp(line, fields[i], strlen(fields[i])) == 0)
-                strncat(processor, line, sizeof processor - strlen(processor) - 1);
-    fclose(file);
-}
-
-const char *hl_cc_processor(void)
-{
-    static pthread_once_t described = PTHREAD_ONCE_INIT;
-    pthread_once(&described, describe_processor);
-    return processor;
-}
-
 static bool find_program(hl_heap *heap, const char *name, struct stat *about)
 {
     if (strchr(name, '/'))
@@ -254,10 +230,11 @@ static void build(void *context)
     for (size_t i = 0; job->shelf && i < b->command.words.count; i++)
         if (strcmp(b->command.words.at[i], "-march=native") == 0)
             b->command.words.at[i] = hl_heap_printf(&b->command.heap, "-march=%s", job->shelf->target);
-    const char *key[] = {describe_compiler(&b->command), hl_cc_processor(), job->text, job->support, NULL};
+    const char *key[] = {describe_compiler(&b->command), hl_processor_traits(), job->text, job->support, NULL};
     /* Code for an unknown processor would be taken for that of any other which shares the cache. */
-    const hl_status status = job->inputs || !*processor ? compile_and_tidy(b, b->library)
-                                                        : hl_cache_get(key, compile_and_tidy, b, b->library);
+    const hl_status status = job->inputs || !*hl_processor_traits()
+                                 ? compile_and_tidy(b, b->library)
+                                 : hl_cache_get(key, compile_and_tidy, b, b->library);
     if (status != HL_OK)
         hl_heap_unwind(&b->command.heap, status);
 }

@@ -14,9 +14,6 @@ hl_status hl_cc_preprocess(const char *path, const char *text, const char *const
 /* Looks for errors in preprocessed text. */
 hl_status hl_cc_check(const char *text);
 
-/* The lines of /proc/cpuinfo that -march=native depends on, or "". */
-const char *hl_cc_processor(void);
-
 typedef struct hl_cc_job {
     const char *flags; /* separated by spaces */
     const char *text;

@@ -2,6 +2,7 @@
 
 #include "base/cc.h"
 #include "base/error.h"
+#include "base/processor.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ const char *hl_cpu_missing_feature(const json_t *features)
 {
     for (size_t i = 0; i < json_array_size(features); i++) {
         const char *name = json_string_value(json_array_get(features, i));
-        if (name && !has_word(hl_cc_processor(), name))
+        if (name && !has_word(hl_processor_traits(), name))
             return name;
     }
     return NULL;
