@@ -17,14 +17,6 @@ bool hl_give_up_device(hl_kernel *kernel, hl_route route, hl_status failure)
 
 /* ---- A failed call ---- */
 
-static bool has_state(const hl_kernel *kernel)
-{
-    for (int slot = 0; slot < kernel->param_count; slot++)
-        if (kernel->operands[slot].is_state)
-            return true;
-    return false;
-}
-
 static bool may_have_spoilt_input(const hl_variant *variant)
 {
     for (int slot = 0; slot < variant->program->slot_count; slot++)
@@ -48,7 +40,7 @@ static uint64_t least_bytes_for_cpu(const hl_kernel *kernel, hl_status failure)
 hl_status hl_recover_call(hl_kernel *kernel, hl_status failure)
 {
     hl_variant *variant = kernel->active;
-    if (has_state(kernel) || !hl_give_up_device(kernel, variant->runner.route, failure))
+    if (hl_kernel_has_state(kernel) || !hl_give_up_device(kernel, variant->runner.route, failure))
         return failure;
     const bool is_spoilt = may_have_spoilt_input(variant);
     const bool has_team = variant->program->parallel && hl_cores_allowed(kernel->source->options.max_cores) > 1;

@@ -258,14 +258,6 @@ static void climb(const line *l, hl_sizes *sizes, double top_factor, int cores)
         add_rung(l, sizes, top_factor * pow(step, up), UINT64_MAX, cores);
 }
 
-static bool has_state(const hl_kernel *kernel)
-{
-    for (int slot = 0; slot < kernel->param_count; slot++)
-        if (kernel->operands[slot].is_state)
-            return true;
-    return false;
-}
-
 static void fill(const line *l, hl_sizes *sizes, int cores, bool one_size)
 {
     const hl_kernel *kernel = l->kernel;
@@ -285,7 +277,7 @@ static void fill(const line *l, hl_sizes *sizes, int cores, bool one_size)
     }
     climb(l, sizes, top_factor, cores);
     /* State lives on one device, and a limit on staging memory is for the whole handle. */
-    ladder->stays = has_state(kernel) || kernel->source->options.staging_bytes;
+    ladder->stays = hl_kernel_has_state(kernel) || kernel->source->options.staging_bytes;
     ladder->is_complete = !ladder->stays && has_one_dimension(kernel, program);
 }
 

@@ -128,6 +128,8 @@ static inline void hl_variant_follow_size(const hl_kernel *kernel, hl_variant *v
 /* Moves the state to `variant`, which gets a runner on the kernel's route if it has none. */
 hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant);
 
+bool hl_kernel_has_state(const hl_kernel *kernel);
+
 /* Brings the host's copy of a slot, or of every slot, up to date. */
 hl_status hl_state_fetch(const hl_kernel *kernel, int slot);
 hl_status hl_state_fetch_all(const hl_kernel *kernel);
