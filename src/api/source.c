@@ -3,6 +3,7 @@
 #include "api/array.h"
 #include "api/bundle.h"
 #include "api/number.h"
+#include "api/options.h"
 #include "api/rehearsal.h"
 #include "base/cc.h"
 #include "base/file.h"
@@ -12,7 +13,6 @@
 #include "pool/cores.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,82 +23,12 @@ typedef struct opening {
     hl_source *source;
     const char *name, *text;
     const hl_options *options;
-    HL_LIST(const char *) inputs;
 } opening;
 
 static void require(hl_source *source, hl_status status)
 {
     if (status != HL_OK)
         hl_heap_unwind(&source->heap, status);
-}
-
-/* ---- Options ---- */
-
-static bool has_flag(const char *word, const char *letters)
-{
-    return word[0] == '-' && word[1] && strchr(letters, word[1]) && word[2];
-}
-
-static hl_status check_options(const hl_options *options)
-{
-    if ((unsigned)options->route >= HL_ROUTE_COUNT)
-        return hl_fail(HL_ERROR_USAGE, "there is no route %d", (int)options->route);
-    if ((unsigned)options->baseline > HL_BASELINE_TRACED)
-        return hl_fail(HL_ERROR_USAGE, "there is no baseline %d", (int)options->baseline);
-    if (options->baseline && options->reference)
-        return hl_fail(HL_ERROR_USAGE, "a kernel cannot be both the reference and the baseline");
-    if (options->threads < 0)
-        return hl_fail(HL_ERROR_USAGE, "the number of threads cannot be %d", options->threads);
-    if (options->max_cores < 0)
-        return hl_fail(HL_ERROR_USAGE, "the limit on cores cannot be %d", options->max_cores);
-    if (options->max_cores && options->threads > options->max_cores)
-        return hl_fail(HL_ERROR_USAGE, "%d threads are more than the limit of %d on cores", options->threads,
-                       options->max_cores);
-    if (!(options->deadline_seconds >= 0))
-        return hl_fail(HL_ERROR_USAGE, "the deadline cannot be %g seconds", options->deadline_seconds);
-    if (options->no_resident && options->route == HL_ROUTE_RESIDENT)
-        return hl_fail(HL_ERROR_USAGE, "the resident route is both forced and forbidden");
-    for (const char *const *word = options->preprocessor; word && *word; word++)
-        if (!has_flag(*word, "DUI"))
-            return hl_fail(HL_ERROR_USAGE, "the preprocessor takes -DNAME, -UNAME and -Idir, and not '%s'", *word);
-    for (const char *const *word = options->link; word && *word; word++)
-        if (**word == '-' && !has_flag(*word, "lL"))
-            return hl_fail(HL_ERROR_USAGE, "linking takes files, -lname and -Ldir, and not '%s'", *word);
-    return HL_OK;
-}
-
-static void add_input(opening *o, const char *prefix, const char *word)
-{
-    HL_PUSH(&o->source->heap, o->inputs, hl_heap_printf(&o->source->heap, "%s%s", prefix, word));
-}
-
-/* Paths are made absolute, since code is built and loaded later. A library is then found where it was linked. */
-static void add_linked_path(opening *o, const char *word)
-{
-    const bool folder = *word == '-';
-    char path[PATH_MAX];
-    if (!realpath(folder ? word + 2 : word, path))
-        hl_heap_fail(&o->source->heap, HL_ERROR_SOURCE, "cannot link %s: %s", word, strerror(errno));
-    add_input(o, folder ? "-L" : "", path);
-    if (!folder)
-        path[strrchr(path, '/') - path + 1] = 0;
-    add_input(o, "", "-Xlinker");
-    add_input(o, "-rpath=", path);
-}
-
-static void list_inputs(opening *o)
-{
-    if (!o->options->link || !*o->options->link)
-        return;
-    for (const char *const *word = o->options->preprocessor; word && *word; word++)
-        add_input(o, "", *word);
-    for (const char *const *word = o->options->link; *word; word++)
-        if (has_flag(*word, "l"))
-            add_input(o, "", *word);
-        else
-            add_linked_path(o, *word);
-    HL_PUSH(&o->source->heap, o->inputs, NULL);
-    o->source->inputs = o->inputs.at;
 }
 
 /* ---- Reading ---- */
@@ -260,7 +190,7 @@ static void open_source(void *context)
     hl_source *source = o->source;
     const char *device = o->options->device;
     source->options.device = device && *device ? hl_heap_printf(&source->heap, "%s", device) : NULL;
-    list_inputs(o);
+    source->inputs = hl_options_inputs(&source->heap, o->options);
     parse(o);
 
     const hl_unit *unit = source->unit;
@@ -287,7 +217,7 @@ static void open_source(void *context)
 
 hl_status hl_source_open(const hl_origin *origin, const hl_options *options, hl_source **source)
 {
-    HL_TRY(check_options(options));
+    HL_TRY(hl_options_check(options));
     hl_source *made = hl_memory_zeroed(sizeof *made);
     if (!made)
         return HL_ERROR_MEMORY;
