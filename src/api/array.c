@@ -14,14 +14,20 @@ static bool multiply(size_t *product, size_t factor)
     return !__builtin_mul_overflow(*product, factor, product) && *product <= MAX_BYTES;
 }
 
+hl_status hl_array_check_rank(const hl_param *param, const hl_arg *arg)
+{
+    if (arg->rank < 0 || arg->rank > HL_MAX_RANK)
+        return hl_fail(HL_ERROR_ARGUMENT, "'%s' has rank %d, and the limit is %d", param->name, arg->rank, HL_MAX_RANK);
+    return HL_OK;
+}
+
 hl_status hl_array_shape(const hl_param *param, const hl_arg *arg, hl_shape *shape)
 {
     const char *type = hl_type_name(param->type);
     if (arg->rank == 0 && !arg->data)
         return hl_fail(HL_ERROR_ARGUMENT, "'%s' needs %s of %s, and was given %s", param->name,
                        param->rank ? "an array" : "one element", type, hl_arg_is_number(arg) ? "a number" : "nothing");
-    if (arg->rank < 0 || arg->rank > HL_MAX_RANK)
-        return hl_fail(HL_ERROR_ARGUMENT, "'%s' has rank %d, and the limit is %d", param->name, arg->rank, HL_MAX_RANK);
+    HL_TRY(hl_array_check_rank(param, arg));
     if (arg->data && arg->type != param->type)
         return hl_fail(HL_ERROR_ARGUMENT, "'%s' needs elements of %s, and was given %s", param->name, type,
                        hl_type_name(arg->type));

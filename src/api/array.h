@@ -16,6 +16,8 @@ typedef struct hl_shape {
     size_t bytes; /* of all the elements */
 } hl_shape;
 
+hl_status hl_array_check_rank(const hl_param *param, const hl_arg *arg);
+
 /* Checks what does not depend on other arguments: the type, the rank, and that the size is possible. */
 hl_status hl_array_shape(const hl_param *param, const hl_arg *arg, hl_shape *shape);
 

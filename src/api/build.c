@@ -127,8 +127,7 @@ static hl_status build_gpu(builder *b, hl_gpu_target *gpu)
 {
     const hl_specialised *specialised = b->rehearsal->specialised;
     if (!specialised->program)
-        return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", b->kernel->source->function.name,
-                       specialised->declined ? specialised->declined : b->kernel->source->function.fallback);
+        return hl_specialised_refuse_devices(b->kernel->source, specialised);
     HL_TRY(hl_gpu_target_take_compiler(gpu));
     HL_TRY(add_shelf(b, "gpus", hl_stored_gpu(gpu), &gpu->shelf));
     for (hl_route route = HL_ROUTE_SERIAL; route < HL_ROUTE_COUNT; route++)
@@ -166,9 +165,7 @@ static hl_status store_call(builder *b, const char *key, const hl_arg *args)
     for (int i = 0; i < b->kernel->unbound_count; i++) {
         const hl_param *param = &b->kernel->params[b->kernel->unbound[i]].about;
         hl_arg arg = args[i];
-        if (arg.rank < 0 || arg.rank > HL_MAX_RANK)
-            return hl_fail(HL_ERROR_ARGUMENT, "'%s' has rank %d, and the limit is %d", param->name, arg.rank,
-                           HL_MAX_RANK);
+        HL_TRY(hl_array_check_rank(param, &arg));
         /* The largest call has shapes without data. */
         if (args == b->targets->largest && arg.rank > 0 && arg.type != HL_NONE)
             arg.data = HL_STORED_SHAPE;

@@ -139,10 +139,10 @@ static hl_status complete_array(const inference *in, int slot)
         row *= array.shape[axis];
     }
     if (bare) {
-        int64_t bytes;
-        if (!ir_evaluate(reach, in->values, 1, &bytes))
+        uint64_t bytes;
+        if (!hl_slot_reach(&source->program->slots[slot], in->values, &bytes))
             return HL_OK;
-        array.shape[0] = bytes > 0 && row > 0 ? ((size_t)bytes + row - 1) / row : 0;
+        array.shape[0] = row > 0 ? (bytes + row - 1) / row : 0;
     }
     in->args[slot] = array;
     return HL_OK;

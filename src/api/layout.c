@@ -36,20 +36,11 @@ hl_status hl_layout_measure(hl_kernel *kernel)
 
 /* ---- Lengths ---- */
 
-static bool evaluate_reach(const hl_slot *slot, const hl_value *values, uint64_t *bytes)
-{
-    int64_t reach;
-    if (!slot->reach || !ir_evaluate(slot->reach, values, 1, &reach))
-        return false;
-    *bytes = reach < 0 ? 0 : (uint64_t)reach;
-    return true;
-}
-
 static hl_status trim_bare_pointer(const hl_kernel *kernel, const hl_program *program, int slot, hl_length *length)
 {
     uint64_t reach = UINT64_MAX;
     const bool exact =
-        program && evaluate_reach(&program->slots[slot], kernel->given, &reach) && program->slots[slot].reach_is_exact;
+        program && hl_slot_reach(&program->slots[slot], kernel->given, &reach) && program->slots[slot].reach_is_exact;
     if (length->bytes == HL_UNKNOWN_BYTES)
         *length = (hl_length){.bytes = exact ? reach : kernel->operands[slot].largest.bytes, .guessed = !exact};
     if (exact && reach > length->bytes) {
@@ -319,7 +310,7 @@ void hl_layout_largest(const hl_kernel *kernel, const hl_variant *variant, hl_va
         uint64_t bytes = kernel->operands[slot].largest.bytes, reach;
         if (assumed->absent)
             continue;
-        if (evaluate_reach(&program->slots[slot], largest, &reach))
+        if (hl_slot_reach(&program->slots[slot], largest, &reach))
             bytes = smaller(bytes, reach);
         if (kernel->operands[slot].binding)
             bytes = smaller(bytes, kernel->operands[slot].binding->bytes);

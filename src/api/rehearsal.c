@@ -38,10 +38,10 @@ static void overlook_short_bindings(hl_kernel *kernel)
     for (int i = kernel->unbound_array_count; i < kernel->array_count; i++) {
         const int slot = kernel->arrays[i];
         hl_shape *shape = &kernel->operands[slot].shape;
-        int64_t reach;
+        uint64_t reach;
         if (kernel->params[slot].dims[0] ||
-            (program && program->slots[slot].reach_is_exact && program->slots[slot].reach &&
-             ir_evaluate(program->slots[slot].reach, kernel->given, 1, &reach) && reach > (int64_t)shape->bytes))
+            (program && program->slots[slot].reach_is_exact &&
+             hl_slot_reach(&program->slots[slot], kernel->given, &reach) && reach > shape->bytes))
             shape->rank = HL_UNSIZED;
     }
 }

@@ -46,8 +46,7 @@ hl_status hl_runner_start(hl_kernel *kernel, const hl_variant *variant, hl_route
     const hl_specialised *specialised = variant->specialised;
     HL_TRY(hl_bundle_check_variant(kernel, variant));
     if (!hl_route_is_cpu(route) && !variant->program)
-        return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", kernel->source->function.name,
-                       specialised->declined ? specialised->declined : kernel->source->function.fallback);
+        return hl_specialised_refuse_devices(kernel->source, specialised);
     if (!hl_route_is_cpu(route) && specialised->misaligned)
         return hl_fail(HL_ERROR_ROUTE, "arrays of different alignments overlap, which only the CPU can take");
     const char *lack = hl_bundle_lacks(kernel, route, sizes ? sizes : variant->sample);

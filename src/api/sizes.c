@@ -118,17 +118,17 @@ static bool measure_array(const line *l, int slot, hl_value *values)
     const hl_operand *operand = &kernel->operands[slot];
     const hl_slot *about = &l->variant->program->slots[slot];
     uint64_t *bytes = &values[slot].bytes;
-    int64_t reach;
+    uint64_t reach;
     if (!about->in_memory)
         return true;
     if (kernel->params[slot].dims[0]) {
         const hl_shape *shape = operand->bound ? &operand->shape : &(hl_shape){.rank = HL_UNSIZED};
         if (hl_array_measure(kernel->source->unit, slot, shape, values, bytes) != HL_OK)
             return false;
-    } else if (about->reach && ir_evaluate(about->reach, values, 1, &reach)) {
+    } else if (hl_slot_reach(about, values, &reach)) {
         const uint64_t room =
             operand->binding ? operand->binding->bytes : (uint64_t)fmax((double)*bytes, (double)operand->largest.bytes);
-        *bytes = reach < 0 ? 0 : about->reach_is_exact || (uint64_t)reach < room ? (uint64_t)reach : room;
+        *bytes = about->reach_is_exact || reach < room ? reach : room;
     } else if (about->reach_is_exact) {
         return false;
     }

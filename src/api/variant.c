@@ -19,6 +19,12 @@ void hl_specialised_release(const hl_source *source, hl_specialised *specialised
     free(specialised);
 }
 
+hl_status hl_specialised_refuse_devices(const hl_source *source, const hl_specialised *specialised)
+{
+    return hl_fail(HL_ERROR_ROUTE, "%s runs only on the CPU: %s", source->function.name,
+                   specialised->declined ? specialised->declined : source->function.fallback);
+}
+
 static bool same_assumption(const hl_assumption *a, const hl_assumption *b)
 {
     return a->bound == b->bound && a->bits == b->bits && a->absent == b->absent && a->has_extremes == b->has_extremes &&

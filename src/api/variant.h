@@ -65,6 +65,9 @@ static inline hl_direction hl_variant_direction(const hl_kernel *kernel, const h
 
 void hl_specialised_release(const hl_source *source, hl_specialised *specialised);
 
+/* The failure of a route off the CPU, where there is no program. */
+hl_status hl_specialised_refuse_devices(const hl_source *source, const hl_specialised *specialised);
+
 /* Finds the variant for `kernel->assumptions`, or builds its program. It may not have a runner yet. */
 hl_status hl_variant_find(hl_kernel *kernel, bool misaligned, hl_variant **variant);
 

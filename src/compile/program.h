@@ -52,6 +52,16 @@ static inline bool hl_slot_travels(const hl_slot *slot, hl_direction direction)
     return slot->in_memory && !slot->bound && own == direction;
 }
 
+/* The slot's `reach` in one call. False if that is not known, or overflows. */
+static inline bool hl_slot_reach(const hl_slot *slot, const hl_value *values, uint64_t *bytes)
+{
+    int64_t reach;
+    if (!slot->reach || !ir_evaluate(slot->reach, values, 1, &reach))
+        return false;
+    *bytes = reach < 0 ? 0 : (uint64_t)reach;
+    return true;
+}
+
 /* How far one access goes. */
 typedef struct ir_reach {
     const ir_expr *bytes;
