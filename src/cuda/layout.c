@@ -31,13 +31,9 @@ enum {
     USUAL_STAGING_BYTES = 256 * KIB * KIB,
     FEWEST_STAGING_BYTES = 64 * KIB,
     SLOTS_A_BLOCK = 4,
-    FULL_GRID_BYTES = 16 * KIB * KIB,
     GRID_GROWTH = 4,
     BYTES_A_BLOCK = 16 * KIB,
 };
-
-/* Far past any device, and low enough that sums of sizes cannot overflow. */
-#define MAX_BYTES ((size_t)1 << 48)
 
 int hl_layout_stream(const hl_layout *layout, int slot)
 {
@@ -67,69 +63,6 @@ static void assign_header_words(hl_layout *layout, bool has_ring)
     layout->header_bytes = hl_round_up((size_t)count * sizeof(uint64_t), 16);
 }
 
-static size_t span(const hl_layout *layout, const hl_value *values, int from, int to)
-{
-    size_t bytes = 0;
-    for (int i = from; i < to; i++)
-        bytes += hl_round_up(MIN(values[layout->arrays.at[i]].bytes, MAX_BYTES), 16);
-    return bytes;
-}
-
-size_t hl_layout_streamed_bytes(const hl_layout *layout, const hl_value *values)
-{
-    size_t bytes = 0;
-    for (int i = 0; i < layout->streams; i++)
-        bytes += MIN(values[layout->program->chunking.streams[i].slot].bytes, MAX_BYTES);
-    return bytes;
-}
-
-static size_t streamed_bytes(const hl_layout *layout, const hl_value *values)
-{
-    return MIN(hl_layout_streamed_bytes(layout, values), FULL_GRID_BYTES);
-}
-
-int64_t hl_layout_chunk_trips(const hl_layout *layout, const hl_value *values, int doublings)
-{
-    hl_cut cut = {.strides = layout->strides};
-    return hl_cut_loop(layout->program, values, hl_layout_cutter(layout, doublings), &cut) ? 0 : cut.chunk_trips;
-}
-
-hl_status hl_layout_frame(const hl_layout *layout, const hl_value *values, uint64_t *header, hl_extent *extent)
-{
-    const size_t in_out = span(layout, values, layout->first_written, layout->first_out);
-    extent->request = layout->header_bytes + span(layout, values, 0, layout->first_written) + in_out;
-    extent->reply = in_out + span(layout, values, layout->first_out, layout->arrays.count);
-    extent->frame = extent->request + extent->reply - in_out;
-
-    int64_t arena = 0;
-    const int team = layout->target.blocks * layout->target.threads;
-    if (layout->arena_bytes && !ir_evaluate(layout->arena_bytes, values, team, &arena))
-        arena = INT64_MAX;
-    HL_TRY(hl_program_check_arena(layout->program, arena));
-    if (arena >= (int64_t)MAX_BYTES || extent->frame >= MAX_BYTES)
-        return hl_fail(HL_ERROR_MEMORY, "the arrays of %s are too large for a GPU", layout->program->unit->name);
-    extent->arena = arena > 0 ? (size_t)arena : 0;
-    hl_cut cut = {.strides = layout->strides};
-    if (layout->streams)
-        HL_TRY(hl_cut_loop(layout->program, values, hl_layout_cutter(layout, layout->tuning.doublings), &cut));
-    extent->buffer = cut.buffer_bytes;
-    extent->streamed = streamed_bytes(layout, values);
-    if (!header)
-        return HL_OK;
-
-    /* What is not in the header lands on its first word. */
-    for (int slot = 0; slot < layout->slot_count; slot++) {
-        header[layout->words[slot].value] = values[slot].bits;
-        header[layout->words[slot].bytes] = values[slot].bytes;
-    }
-    size_t at = layout->header_bytes;
-    for (int i = 0; i < layout->arrays.count; i++) {
-        header[layout->words[layout->arrays.at[i]].value] = at;
-        at += span(layout, values, i, i + 1);
-    }
-    return HL_OK;
-}
-
 static size_t label_bytes(const hl_layout *layout)
 {
     return hl_round_up(sizeof(hl_parcel) + (size_t)MAX(layout->streams, 1) * sizeof(hl_window), 128);
@@ -144,7 +77,7 @@ static hl_target choose_grid(const hl_layout *layout, const hl_layout_goal *goal
     target.shared_bytes = goal->max_shared_bytes - HL_OWN_SHARED_BYTES - MAX_RELAYED_BYTES;
     if (layout->streams)
         target.shared_bytes -= label_bytes(layout);
-    const size_t bytes = span(layout, goal->sample, 0, layout->arrays.count);
+    const size_t bytes = hl_layout_span(layout, goal->sample, 0, layout->arrays.count);
     /* Every thread repeats the serial work, so where that takes longer than the link, more threads only slow it. */
     if (target.blocks > 1 || target.threads < WARP ||
         hl_program_work(goal->program, goal->sample).serial > (double)bytes)
@@ -157,8 +90,8 @@ static hl_target choose_grid(const hl_layout *layout, const hl_layout_goal *goal
 
 static size_t longer_way(const hl_layout *layout, const hl_value *values)
 {
-    return MAX(span(layout, values, 0, layout->first_out),
-               span(layout, values, layout->first_written, layout->arrays.count));
+    return MAX(hl_layout_span(layout, values, 0, layout->first_out),
+               hl_layout_span(layout, values, layout->first_written, layout->arrays.count));
 }
 
 /* Enough blocks to keep the link busy with `bytes`, however little work each has. */
@@ -185,7 +118,7 @@ static void widen_for_frame(hl_layout *layout, const hl_layout_goal *goal)
 
 static hl_status widen_for_chunks(hl_layout *layout, const hl_layout_goal *goal)
 {
-    widen(layout, goal, MAX(streamed_bytes(layout, goal->sample), streamed_bytes(layout, goal->largest)));
+    widen(layout, goal, MAX(hl_layout_grid_bytes(layout, goal->sample), hl_layout_grid_bytes(layout, goal->largest)));
     /* The code decides the order of an iteration's own sums, so it is the same however the loop is tuned. */
     layout->target.chunk_trips = hl_layout_chunk_trips(layout, goal->sample, 0);
     return layout->target.chunk_trips ? HL_OK : HL_ERROR_ROUTE;

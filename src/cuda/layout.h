@@ -110,6 +110,12 @@ int64_t hl_layout_chunk_trips(const hl_layout *layout, const hl_value *values, i
 /* All the arrays of the chunked loop together. */
 size_t hl_layout_streamed_bytes(const hl_layout *layout, const hl_value *values);
 
+/* The same, as hl_extent.streamed. */
+size_t hl_layout_grid_bytes(const hl_layout *layout, const hl_value *values);
+
+/* What the travelling arrays from `from` up to `to` take of the frame. */
+size_t hl_layout_span(const hl_layout *layout, const hl_value *values, int from, int to);
+
 /* The number of the stream that a slot is, or -1. */
 int hl_layout_stream(const hl_layout *layout, int slot);
 

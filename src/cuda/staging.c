@@ -79,11 +79,16 @@ static char *staged_at(const hl_ring *ring, int slot, const window *w, bool up, 
            (packed ? w->room % 16 : 0);
 }
 
+static cu_pointer seen_by_gpu(const hl_ring *ring, const char *staged)
+{
+    return ring->lease->launch->slots + (size_t)(staged - ring->slots);
+}
+
 static cu_pointer mapped_at(const hl_ring *ring, int slot, const window *w, bool up, bool packed)
 {
     if (w->flow->pinned)
         return w->flow->pinned + w->span.offset;
-    return ring->lease->launch->slots + (size_t)(staged_at(ring, slot, w, up, packed) - ring->slots);
+    return seen_by_gpu(ring, staged_at(ring, slot, w, up, packed));
 }
 
 static bool should_pack(const window *w, uint64_t parcel, bool up)
@@ -109,7 +114,7 @@ static cu_pointer land(const hl_ring *ring, int slot, const char *staged, size_t
     const cu_pointer there = ring->copier.landing + (size_t)slot * ring->layout->room_bytes + at;
     const bool landed = errand && bytes >= SMALLEST_COPIED &&
                         hl_errand_run(errand, there - skew, staged - skew, hl_round_up(skew + bytes, 16));
-    return landed ? there : ring->lease->launch->slots + (size_t)(staged - ring->slots);
+    return landed ? there : seen_by_gpu(ring, staged);
 }
 
 static hl_window stage(const hl_ring *ring, uint64_t parcel, int slot, const window *w, hl_errand *errand)
