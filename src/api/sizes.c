@@ -118,17 +118,17 @@ static bool measure_array(const line *l, int slot, hl_value *values)
     const hl_operand *operand = &kernel->operands[slot];
     const hl_slot *about = &l->variant->program->slots[slot];
     uint64_t *bytes = &values[slot].bytes;
-    int64_t reach;
+    uint64_t reach;
     if (!about->in_memory)
         return true;
     if (kernel->params[slot].dims[0]) {
         const hl_shape *shape = operand->bound ? &operand->shape : &(hl_shape){.rank = HL_UNSIZED};
         if (hl_array_measure(kernel->source->unit, slot, shape, values, bytes) != HL_OK)
             return false;
-    } else if (about->reach && ir_evaluate(about->reach, values, 1, &reach)) {
+    } else if (hl_slot_reach(about, values, &reach)) {
         const uint64_t room =
             operand->binding ? operand->binding->bytes : (uint64_t)fmax((double)*bytes, (double)operand->largest.bytes);
-        *bytes = reach < 0 ? 0 : about->reach_is_exact || (uint64_t)reach < room ? (uint64_t)reach : room;
+        *bytes = about->reach_is_exact || reach < room ? reach : room;
     } else if (about->reach_is_exact) {
         return false;
     }
@@ -258,14 +258,6 @@ static void climb(const line *l, hl_sizes *sizes, double top_factor, int cores)
         add_rung(l, sizes, top_factor * pow(step, up), UINT64_MAX, cores);
 }
 
-static bool has_state(const hl_kernel *kernel)
-{
-    for (int slot = 0; slot < kernel->param_count; slot++)
-        if (kernel->operands[slot].is_state)
-            return true;
-    return false;
-}
-
 static void fill(const line *l, hl_sizes *sizes, int cores, bool one_size)
 {
     const hl_kernel *kernel = l->kernel;
@@ -285,7 +277,7 @@ static void fill(const line *l, hl_sizes *sizes, int cores, bool one_size)
     }
     climb(l, sizes, top_factor, cores);
     /* State lives on one device, and a limit on staging memory is for the whole handle. */
-    ladder->stays = has_state(kernel) || kernel->source->options.staging_bytes;
+    ladder->stays = hl_kernel_has_state(kernel) || kernel->source->options.staging_bytes;
     ladder->is_complete = !ladder->stays && has_one_dimension(kernel, program);
 }
 

@@ -65,6 +65,9 @@ static inline hl_direction hl_variant_direction(const hl_kernel *kernel, const h
 
 void hl_specialised_release(const hl_source *source, hl_specialised *specialised);
 
+/* The failure of a route off the CPU, where there is no program. */
+hl_status hl_specialised_refuse_devices(const hl_source *source, const hl_specialised *specialised);
+
 /* Finds the variant for `kernel->assumptions`, or builds its program. It may not have a runner yet. */
 hl_status hl_variant_find(hl_kernel *kernel, bool misaligned, hl_variant **variant);
 
@@ -127,6 +130,8 @@ static inline void hl_variant_follow_size(const hl_kernel *kernel, hl_variant *v
 
 /* Moves the state to `variant`, which gets a runner on the kernel's route if it has none. */
 hl_status hl_variant_activate(hl_kernel *kernel, hl_variant *variant);
+
+bool hl_kernel_has_state(const hl_kernel *kernel);
 
 /* Brings the host's copy of a slot, or of every slot, up to date. */
 hl_status hl_state_fetch(const hl_kernel *kernel, int slot);

@@ -202,9 +202,21 @@ const ir_expr *ir_primitive(ir_function *f, ir_type type, const char *text, cons
     return ir_build(f, (ir_expr){.op = IR_PRIMITIVE, .type = type, .name = text, .operands = {a, b}});
 }
 
+const ir_expr *ir_named(ir_function *f, const char *primitive)
+{
+    return ir_primitive(f, IR_I32, primitive, NULL, NULL);
+}
+
 void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primitive, ir_place place)
 {
     ir_append(f, list, (ir_stmt){.kind = IR_EFFECT, .place = place, .var = var, .value = primitive});
+}
+
+const ir_expr *ir_effect_value(ir_function *f, ir_list *list, const ir_expr *primitive, ir_place place)
+{
+    ir_var *result = ir_declare(f, list, ir_int(f, primitive->type, 0), place);
+    ir_effect(f, list, result, primitive, place);
+    return ir_use(f, result);
 }
 
 ir_fields ir_fields_of(ir_stmt *stmt)
@@ -320,4 +332,17 @@ bool ir_has_op(const ir_expr *e, ir_op op)
         if (ir_has_op(e->operands[i], op))
             return true;
     return e->op == op;
+}
+
+const ir_object *ir_named_object(const ir_expr *address, int64_t *offset)
+{
+    *offset = 0;
+    if (address->op == IR_OFFSET && ir_as_int(address->operands[1], offset))
+        address = address->operands[0];
+    return address->op == IR_ADDRESS ? address->object : NULL;
+}
+
+bool ir_is_fixed_address(const ir_expr *e)
+{
+    return ir_named_object(e, &(int64_t){0}) != NULL;
 }

@@ -66,7 +66,9 @@ const ir_expr *ir_element(ir_function *f, const ir_expr *base, const ir_expr *in
 
 /* `a` and `b` may be NULL. An effect's result goes to `var`, which may be NULL too. */
 const ir_expr *ir_primitive(ir_function *f, ir_type type, const char *text, const ir_expr *a, const ir_expr *b);
+const ir_expr *ir_named(ir_function *f, const char *primitive); /* an IR_I32 with no operands */
 void ir_effect(ir_function *f, ir_list *list, ir_var *var, const ir_expr *primitive, ir_place place);
+const ir_expr *ir_effect_value(ir_function *f, ir_list *list, const ir_expr *primitive, ir_place place);
 
 /* ---- Expressions ---- */
 
@@ -94,5 +96,9 @@ void ir_rename(ir_function *f, ir_list list, const ir_var *from, ir_var *to);
 bool ir_same(const ir_expr *a, const ir_expr *b);
 bool ir_mentions(const ir_expr *e, const ir_var *var);
 bool ir_has_op(const ir_expr *e, ir_op op);
+
+/* The object that an address names, `offset` constant bytes in; or NULL. */
+const ir_object *ir_named_object(const ir_expr *address, int64_t *offset);
+bool ir_is_fixed_address(const ir_expr *e);
 
 #endif

@@ -6,6 +6,7 @@
 #define HL_FRONT_LOWER_H
 
 #include "compile/front/front.h"
+#include "compile/walk.h"
 
 typedef struct value {
     const type *type;
@@ -32,7 +33,6 @@ typedef struct jump {
 
 /* One inlined call. */
 typedef struct frame {
-    const symbol *function;
     bool is_kernel;
     location result;
     const stmt *last; /* a `return` here needs no jump */

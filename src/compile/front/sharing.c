@@ -163,9 +163,11 @@ ir_reduction *fe_lower_reductions(front *c, construct *k)
 
 /* ---- map ---- */
 
+/* A call can evaluate its numbers, but not the distance between two of its arrays. */
 static const ir_expr *in_arguments(front *c, const expr *e)
 {
-    return e && !e->has_effects ? fe_in_arguments(c, fe_evaluate(c, e).real) : NULL;
+    const ir_expr *formula = e && !e->has_effects ? fe_in_arguments(c, fe_evaluate(c, e).real) : NULL;
+    return formula && !ir_has_op(formula, IR_ADDRESS) ? formula : NULL;
 }
 
 void fe_note_maps(front *c, const directive *d)
@@ -199,15 +201,6 @@ void fe_note_maps(front *c, const directive *d)
     fe_divert(c, outer);
 }
 
-static bool same_formula(const ir_expr *a, const ir_expr *b)
-{
-    bool same = a->op == b->op && a->type == b->type && (a->op != IR_CONSTANT || a->bits == b->bits) &&
-                (a->op != IR_ARGUMENT || a->slot == b->slot);
-    for (int i = 0; same && i < a->count; i++)
-        same = same_formula(a->operands[i], b->operands[i]);
-    return same;
-}
-
 /* Clauses that disagree about an array describe parts of it, and so say nothing of its length. */
 void fe_apply_maps(front *c)
 {
@@ -215,7 +208,7 @@ void fe_apply_maps(front *c)
     bool *disputed = HL_NEW(c->heap, bool, c->params.count);
     for (size_t i = 0; i < c->out->maps.count; i++) {
         const mapped *m = &c->out->maps.at[i];
-        disputed[m->slot] |= !m->extent || (extents[m->slot] && !same_formula(extents[m->slot], m->extent));
+        disputed[m->slot] |= !m->extent || (extents[m->slot] && !ir_same(extents[m->slot], m->extent));
         extents[m->slot] = m->extent;
     }
     for (size_t slot = 0; slot < c->params.count; slot++)
