@@ -21,7 +21,7 @@ from contest import Referee, Result, Results, add_options, fastest, number, prin
 from methods import CORES, BenchParam, Route, Timed, routes
 from rows import Figure
 from timing import Caller, Pace, timer
-from workload import Arrays, Case, Workload, read_cases
+from workload import Arrays, Case, Workload, payload, read_cases
 
 CPU, GPU = ("serial", "threads"), ("resident", "launch", "pipeline", "packed")
 SMALLEST_BYTES = 16
@@ -33,10 +33,6 @@ PACED_CALLS = 7
 HALO = 1024
 # `prepare` measures the sample times powers of two, so sizes this far from one are as unseen as any can be.
 OFF_RUNG = math.sqrt(2)
-
-
-def payload(case: Case) -> int:
-    return sum(math.prod(a.shape) * a.dtype.itemsize for a in case.arguments if a.name in case.fresh)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One `args` line of a case file, made ready for timing: inputs, expected results, and the callers compiled for it."""
 
+import math
 import pickle
 import re
 import subprocess
@@ -24,6 +25,9 @@ FLAGS = {
 }
 # The same arithmetic as -O0, sooner.
 REFERENCE = "-O2 -ffp-contract=off"
+# From here one core would take up to a minute over the reference.
+THREADED_REFERENCE_BYTES = 128 << 20
+MOST_SORTED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -51,19 +55,20 @@ class Workload:
 
     def make_data(self) -> None:
         case = self.case
-        first = case.draw()
-        case.calls = 8 if sum(first[name].nbytes for name in case.fresh) < SMALL_CASE_BYTES else 2
+        case.calls = 8 if payload(case) < SMALL_CASE_BYTES else 2
         make_meaningful(case)
-        self.save(case.calls, case.inputs, case.by_cc(REFERENCE))
+        flags = f"{REFERENCE} -fopenmp" if payload(case) >= THREADED_REFERENCE_BYTES else REFERENCE
+        self.save(case.calls, case.inputs, case.by_cc(flags))
 
     def save(self, draws: int, inputs: Arrays, results: Arrays) -> None:
         case = self.case
         inputs = inputs | ({"return": flipped(results["return"])} if case.returns else {})
-        written = [name for name in results if results[name].tobytes() != inputs[name].tobytes()]
+        written = [name for name in results if not np.array_equal(bits(results[name]), bits(inputs[name]))]
         expected = {name: results[name] for name in written if name not in case.bound}
         limits = {name: limits_for(value, case.tolerance) for name, value in expected.items()}
         data = Data(draws, inputs, expected, limits, has_state=len(expected) < len(written))
-        (self.folder / "data.pickle").write_bytes(pickle.dumps(data))
+        with (self.folder / "data.pickle").open("wb") as file:
+            pickle.dump(data, file, pickle.HIGHEST_PROTOCOL)
 
     def compile(self, kind: str) -> None:
         """Builds `int bench_call(void *context, void *const *args)`, which the timed loop calls."""
@@ -75,8 +80,18 @@ class Workload:
 
 @lru_cache(maxsize=2)
 def load(path: Path) -> Data:
-    data: Data = pickle.loads(path.read_bytes())
+    with path.open("rb") as file:
+        data: Data = pickle.load(file)
     return data
+
+
+def payload(case: Case) -> int:
+    """The bytes of a call's unbound arrays."""
+    return sum(math.prod(a.shape) * a.dtype.itemsize for a in case.arguments if a.name in case.fresh)
+
+
+def bits(values: np.ndarray) -> np.ndarray:
+    return values.ravel().view(np.uint8)
 
 
 def flipped(values: np.ndarray) -> np.ndarray:
@@ -100,7 +115,8 @@ def limits_for(want: np.ndarray, tolerance: float | None) -> tuple[float, float]
     if want.dtype.kind not in "fc" or tolerance == 0:
         return 0, 0
     relative = tolerance or (1e-4 if want.real.dtype == "f4" else 1e-10)
-    sizes = np.abs(want[np.isfinite(want) & (want != 0)])
+    some = want.ravel()[:: want.size // MOST_SORTED | 1]
+    sizes = np.abs(some[np.isfinite(some) & (some != 0)])
     return relative, relative * float(np.percentile(sizes, 90)) if sizes.size else 0
 
 
