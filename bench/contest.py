@@ -129,6 +129,12 @@ class Referee:
                     pool.submit(fill_cache, group, self.parts, self.options.patience)
         wait(starts)
 
+    def warm(self, methods: list[Method], pace: Pace) -> None:
+        """Runs methods side by side, for what they leave in caches. What fails is reported when it is timed."""
+        with new_pool(CORES) as pool, suppress(BrokenProcessPool):
+            for method in methods:
+                pool.submit(time_method, method, self.parts, pace, self.options.patience)
+
     def attempt(self, method: Method, pace: Pace) -> Timed | str:
         if method.process not in self.workers:
             self.workers[method.process] = new_pool(1)
@@ -194,11 +200,15 @@ class Referee:
         return conclude(report, self.failures, self.options.json)
 
 
-def conclude(report: object, failures: list[str], json_file: Path | None) -> int:
-    """Writes the JSON, lists the failures, and gives the exit status."""
+def save(report: object, failures: list[str], json_file: Path | None) -> None:
     if json_file:
         text = json.dumps({"cores": CORES, "results": report, "failures": failures}, default=vars, indent=1)
         json_file.write_text(text + "\n")
+
+
+def conclude(report: object, failures: list[str], json_file: Path | None) -> int:
+    """Writes the JSON, lists the failures, and gives the exit status."""
+    save(report, failures, json_file)
     for failure in dict.fromkeys(failures):
         print(f"FAILED {failure}", file=sys.stderr)
     return int(bool(failures))

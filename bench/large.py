@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from contest import Referee, Result, Results, fastest, ratio
-from methods import CORES, MIB, Cuda, Method, OpenMP, Route, fair_openmp, routes
-from repeated import Job, Repeated
+from methods import MIB, Cuda, Method, Route, routes, wide_openmp
+from repeated import Job
 from rows import Figure, Row, run_rows
 from workload import Workload
 
@@ -70,11 +70,6 @@ def against_pipeline(workload: Workload) -> Row:
     return Row(routes(workload, ["pipeline", "packed"]), lambda results: [cost(results, "packed", "pipeline", 1.05)])
 
 
-def wide_openmp(workload: Workload) -> list[Method]:
-    """Jobs of milliseconds never do best on a few of the cores."""
-    return [method for method in fair_openmp(workload) if isinstance(method, OpenMP) and method.threads >= CORES // 2]
-
-
 def gain(results: Results, rival: str, ours: str, least: float | None) -> Figure:
     return Figure(f"{rival} / {ours}", ratio(fastest(results, rival), fastest(results, ours)), least=least)
 
@@ -96,8 +91,7 @@ class Payload:
     pinned: bool = False
 
     def workload(self, referee: Referee, examples: Path, times: int) -> Workload:
-        plain = referee.workload(self.job.case(examples, self.n * times))
-        return Repeated(plain.case, plain.folder, self.pinned, job=self.job)
+        return self.job.workload(referee, examples, self.n * times, self.pinned)
 
     def row(self, referee: Referee, examples: Path) -> Row:
         return self.contest(self.workload(referee, examples, 1))

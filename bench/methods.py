@@ -6,8 +6,9 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from timing import Caller, CallFailed, WrongResult, timer
@@ -84,6 +85,21 @@ class BenchParam(c.Structure):
     )
 
 
+class HlArg(c.Structure):
+    _fields_ = (("words", c.c_uint64 * 11),)
+
+
+class BenchChecked(c.Structure):
+    _fields_ = (("handle", c.c_void_p), ("args", c.POINTER(HlArg)), ("count", c.c_size_t), ("result", c.c_void_p))
+
+
+def as_argument(caller: Caller, param: BenchParam) -> HlArg:
+    convert = timer(caller.parts).bench_argument
+    convert.restype = HlArg
+    argument: HlArg = convert(c.byref(param))
+    return argument
+
+
 class HlTraffic(c.Structure):
     _fields_ = (("counts", c.c_uint64 * 3),)
 
@@ -98,6 +114,7 @@ class BenchRoute(c.Structure):
         ("threads", c.c_int),
         ("no_checks", c.c_bool),
         ("rate_hz", c.c_double),
+        ("seconds", c.c_double),
         ("params", c.POINTER(BenchParam)),
         ("param_count", c.c_size_t),
         ("taken", c.c_char_p),
@@ -113,10 +130,15 @@ class Route(Method):
     route: str
     threads: int = 0
     no_checks: bool = False
+    measuring_seconds: float = field(default=0, kw_only=True)  # as in hl_hints
 
     @property
     def library(self) -> str:
         return "entry"
+
+    @property
+    def path(self) -> Path:
+        return self.workload.case.path
 
     def describe(self, name: str, value: np.ndarray) -> BenchParam:
         kind = next((kind for kind, dtype in TYPES.items() if dtype == value.dtype), "struct")
@@ -128,17 +150,23 @@ class Route(Method):
         """What it is bound to and prepared with."""
         return [self.describe(argument.name, caller.values[argument.name]) for argument in self.workload.case.arguments]
 
+    def checked_call(self, caller: Caller, handle: int | None) -> BenchChecked:
+        args = [as_argument(caller, param) for param in self.params(caller) if not param.bound]
+        result = caller.values["return"].ctypes.data if self.workload.case.returns else None
+        return BenchChecked(handle, (HlArg * len(args))(*args), len(args), result)
+
     @contextmanager
     def opened(self, caller: Caller) -> Iterator[BenchRoute]:
         case, hotloop = self.workload.case, timer(caller.parts)
         params = self.params(caller)
         route = BenchRoute(
-            path=bytes(case.path),
+            path=bytes(self.path),
             function=case.function.encode(),
             route=self.route.encode(),
             threads=self.threads,
             no_checks=self.no_checks,
             rate_hz=1 / caller.pace.sleep if caller.pace.sleep else 0,
+            seconds=self.measuring_seconds,
             params=(BenchParam * len(params))(*params),
             param_count=len(params),
         )
@@ -152,9 +180,12 @@ class Route(Method):
         finally:
             hotloop.hl_kernel_close(c.c_void_p(route.kernel))
 
+    def time_calls(self, caller: Caller, route: BenchRoute) -> np.ndarray:
+        return caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
+
     def time(self, caller: Caller) -> Timed:
         with self.opened(caller) as route:
-            samples = caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
+            samples = self.time_calls(caller, route)
             hotloop = timer(caller.parts)
             hotloop.hl_route_name.restype = c.c_char_p
             taken = hotloop.hl_route_name(hotloop.hl_kernel_route(c.c_void_p(route.kernel)))
@@ -163,6 +194,19 @@ class Route(Method):
             traffic.restype = HlTraffic
             how = b", ".join(word for word in words if word).decode()
             return Timed(samples, how, Traffic(*traffic(c.c_void_p(route.kernel)).counts))
+
+
+@dataclass(frozen=True)
+class Checked(Route):
+    """Through hl_kernel_call, or through submit and wait."""
+
+    in_halves: bool = False
+
+    def time_calls(self, caller: Caller, route: BenchRoute) -> np.ndarray:
+        hotloop, call = timer(caller.parts), self.checked_call(caller, route.kernel)
+        return caller.time(
+            hotloop.bench_call_halves if self.in_halves else hotloop.bench_call_checked, c.addressof(call)
+        )
 
 
 @dataclass(frozen=True)
@@ -280,6 +324,11 @@ def routes(workload: Workload, names: list[str]) -> list[Method]:
 def fair_openmp(workload: Workload) -> list[Method]:
     counts = {CORES, CORES * 3 // 4 or 1} | {1 << power for power in range(CORES.bit_length())}
     return [OpenMP("OpenMP", workload, count, fast) for fast in (False, True) for count in sorted(counts)]
+
+
+def wide_openmp(workload: Workload) -> list[Method]:
+    """Jobs of milliseconds never do best on a few of the cores."""
+    return [method for method in fair_openmp(workload) if isinstance(method, OpenMP) and method.threads >= CORES // 2]
 
 
 def cuda_variants(name: str, workload: Workload, *choices: list[str]) -> list[Method]:

@@ -6,7 +6,7 @@ import json
 import multiprocessing
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -15,90 +15,188 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from methods import Method, Route, Timed, Unavailable
-from servers import Server, StartFailed, connect, tune_tcp
+from command import failure_for, saved_words
+from methods import MIB, BenchChecked, Method, Route, Timed, Unavailable
+from python_methods import time_from_python
+from servers import Server, StartFailed, connect, fetch, tune_tcp
 from timing import Caller, CallFailed, Pace, timer
+from workload import Workload
 
-DECLINED = 3
-HTTP_HEAD_BYTES = 4096
+HTTP_ROOM = 64 << 10
 SERVER_TIMES_KEPT = 4096
+JSON_NUMBER_BYTES = 26
+# The limits in docs/serving.md.
+MOST_REQUEST_BYTES, MOST_DATAGRAM_BYTES, MOST_JSON_BYTES, MOST_JSON_NUMBERS = 1024 * MIB, 65504, 8 * MIB, 1 << 20
 
 
 class BenchPeer(c.Structure):
+    _fields_ = (("socket", c.c_int), ("input", c.c_size_t), ("bytes", c.c_size_t))
+
+
+class BenchClient(c.Structure):
+    _fields_ = (("call", BenchChecked), ("server_us", c.c_void_p), ("kept", c.c_size_t), ("calls", c.c_size_t))
+
+
+class Iovec(c.Structure):
+    _fields_ = (("data", c.c_void_p), ("bytes", c.c_size_t))
+
+
+class BenchHttp(c.Structure):
     _fields_ = (
         ("socket", c.c_int),
-        ("input", c.c_size_t),
-        ("bytes", c.c_size_t),
-        ("client", c.c_void_p),
-        ("sends_count", c.c_bool),
-        ("buffer", c.c_void_p),
-        ("head_bytes", c.c_size_t),
-        ("server_us", c.c_void_p),
-        ("kept", c.c_size_t),
-        ("calls", c.c_size_t),
+        ("request", c.POINTER(Iovec)),
+        ("outputs", c.POINTER(Iovec)),
+        ("request_count", c.c_size_t),
+        ("output_count", c.c_size_t),
+        ("start_flag", c.c_void_p),
+        ("reply", c.c_void_p),
+        ("room", c.c_size_t),
+        ("reply_bytes", c.c_size_t),
     )
 
 
-def peer_for(caller: Caller, connection: socket.socket | None = None) -> BenchPeer:
-    return BenchPeer(connection.fileno() if connection else -1, len(caller.values) - 2, caller.values["x"].nbytes)
+def peer_for(caller: Caller, connection: socket.socket) -> BenchPeer:
+    return BenchPeer(connection.fileno(), len(caller.values) - 2, caller.values["x"].nbytes)
 
 
-def time_http(caller: Caller, connection: socket.socket, path: str, preamble: bytes = b"") -> np.ndarray:
-    """The body is the preamble and then the input."""
-    peer = peer_for(caller, connection)
-    lines = [f"POST {path} HTTP/1.1", "Host: 127.0.0.1", f"Content-Length: {len(preamble) + peer.bytes}"]
-    lines += [f"Inference-Header-Content-Length: {len(preamble)}"] if preamble else []
-    head = "\r\n".join([*lines, "", ""]).encode() + preamble
-    buffer = c.create_string_buffer(head, len(head) + 2 * peer.bytes + HTTP_HEAD_BYTES)
-    peer.buffer, peer.head_bytes = c.addressof(buffer), len(head)
-    return caller.time(timer(caller.parts).bench_call_http, c.addressof(peer))
+def iovecs(arrays: Sequence[np.ndarray]) -> Any:
+    return (Iovec * len(arrays))(*(Iovec(array.ctypes.data, array.nbytes) for array in arrays))
+
+
+class Poster:
+    """Posts to one path. The end of each reply goes to `outputs`, and the rest must fit in `room`."""
+
+    def __init__(self, connection: socket.socket, path: str, outputs: Sequence[np.ndarray], room: int = HTTP_ROOM):
+        self.path, self.reply = path, np.zeros(room, np.uint8)
+        self.http = BenchHttp(connection.fileno(), outputs=iovecs(outputs), output_count=len(outputs))
+        self.http.reply, self.http.room = self.reply.ctypes.data, room
+
+    def compose(self, request: object, inputs: Sequence[np.ndarray] = ()) -> None:
+        """The body is any request, in JSON, and then the inputs as they are at each call."""
+        text = json.dumps(request, separators=(",", ":")) if request else ""
+        text = text.replace('"sequence_start":true', '"sequence_start":true ')
+        length = len(text) + sum(array.nbytes for array in inputs)
+        lines = [f"POST {self.path} HTTP/1.1", "Host: 127.0.0.1", f"Content-Length: {length}"]
+        lines += [f"Inference-Header-Content-Length: {len(text)}"] if text and inputs else []
+        head = bytearray("\r\n".join([*lines, "", text]).encode())
+        self.head = np.frombuffer(head, np.uint8)
+        self.http.request, self.http.request_count = iovecs([self.head, *inputs]), 1 + len(inputs)
+        self.http.start_flag = self.head.ctypes.data + head.index(b"true ") if b"true " in head else None
+
+    def body(self) -> bytes:
+        return self.reply[: self.http.reply_bytes].tobytes().partition(b"\r\n\r\n")[2]
+
+    def post(self, caller: Caller) -> None:
+        if timer(caller.parts).bench_call_http(c.byref(self.http), None):
+            raise CallFailed(self.body().decode(errors="replace"))
+
+    def time(self, caller: Caller) -> np.ndarray:
+        try:
+            return caller.time(timer(caller.parts).bench_call_http, c.addressof(self.http))
+        except CallFailed:
+            raise CallFailed(self.body().decode(errors="replace")) from None
+
+
+# Those that a method has left running for the next.
+running: dict[tuple[Workload, str], Server] = {}
 
 
 @dataclass(frozen=True)
 class Served(Route):
     """`hotloop serve`."""
 
-    transport: str = "tcp"
+    transport: str = "tcp"  # or "udp", "unix", "http" with binary tensors, or "json"
+    leaves_running: bool = False
+
+    def check_limits(self, caller: Caller) -> None:
+        """Spares making a request that is sure to be refused. An array that is not written must go in."""
+        outputs = [caller.values[name] for name in caller.data.expected]
+        inputs = [caller.values[name] for name in caller.fresh if name not in caller.data.expected]
+        most = MOST_DATAGRAM_BYTES if self.transport == "udp" else MOST_REQUEST_BYTES
+        if max(sum(array.nbytes for array in side) for side in (inputs, outputs)) >= most:
+            raise Unavailable(f"over the limit of {most} bytes, with the header")
+        numbers_in, numbers_out = (sum(array.size for array in side) for side in (inputs, outputs))
+        if self.transport == "json" and (2 * numbers_in > MOST_JSON_BYTES or numbers_out > MOST_JSON_NUMBERS):
+            raise Unavailable(f"over the limit of {MOST_JSON_BYTES} bytes in, or {MOST_JSON_NUMBERS} numbers out")
 
     def start(self, caller: Caller) -> Server:
-        case = self.workload.case
-        words: list[object] = [case.path, "--route", self.route, f"n={caller.values['n']}"]
-        for name in case.bound:
-            np.save(self.workload.folder / f"{name}.npy", caller.values[name])
-            words += ["--bind", name] + [f"{name}={self.workload.folder / name}.npy"] * (name != "n")
-        try:
-            return Server(caller.parts.parent / "hotloop", words)
-        except StartFailed as failure:
-            raise (Unavailable if failure.status == DECLINED else CallFailed)(str(failure)) from None
+        budget = ["--budget", self.measuring_seconds] if self.measuring_seconds else []
+        with tempfile.TemporaryDirectory(dir=self.workload.folder) as folder:
+            words = [*saved_words(self, caller, Path(folder)), *budget, "--max-request", MOST_REQUEST_BYTES]
+            try:
+                return Server(caller.parts.parent / "hotloop", words)
+            except StartFailed as failure:
+                raise failure_for(failure.status, str(failure)) from None
 
     def time_binary(self, caller: Caller, url: str) -> Timed:
-        hotloop, client, peer = timer(caller.parts), c.c_void_p(), peer_for(caller)
+        hotloop, handle = timer(caller.parts), c.c_void_p()
         server_us = np.zeros(SERVER_TIMES_KEPT)
-        peer.server_us, peer.kept = server_us.ctypes.data, len(server_us)
         try:
-            if hotloop.hl_client_open(url.encode(), None, None, c.byref(client)):
+            if hotloop.hl_client_open(url.encode(), None, None, c.byref(handle)):
                 raise CallFailed
-            peer.client, peer.sends_count = client.value, "n" not in self.workload.case.bound
-            samples = caller.time(hotloop.bench_call_hotloop, c.addressof(peer))
-            return Timed(samples, self.route, server_us=float(np.median(server_us[: peer.calls])))
+            client = BenchClient(self.checked_call(caller, handle.value), server_us.ctypes.data, len(server_us))
+            samples = caller.time(hotloop.bench_call_hotloop, c.addressof(client))
+            return Timed(samples, self.route, server_us=float(np.median(server_us[: client.calls])))
         except CallFailed:
-            raise CallFailed(hotloop.hl_last_error().decode()) from None
+            cause = hotloop.hl_last_error().decode()
+            raise (Unavailable if "over the limit" in cause else CallFailed)(cause) from None
         finally:
-            hotloop.hl_client_close(client)
+            hotloop.hl_client_close(handle)
 
-    def time_tensors(self, caller: Caller, url: str) -> Timed:
+    def time_http(self, caller: Caller, url: str) -> Timed:
         """As tritonclient writes the request."""
-        x = caller.values["x"]
-        tensor = {"name": "x", "shape": x.shape, "datatype": "FP32", "parameters": {"binary_data_size": x.nbytes}}
-        preamble = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}, separators=(",", ":"))
+        model = f"/v2/models/{self.workload.case.function}"
+        about, values = json.loads(fetch(url, model)[1]), caller.values
+        given = [each for each in about["inputs"] if values[each["name"]].ndim or not each.get("optional")]
+        inputs, outputs = ([values[each["name"]] for each in side] for side in (given, about["outputs"]))
+        tensors = [each | {"shape": values[each["name"]].shape or [1]} for each in given]
+        # A bare pointer takes a flat array.
+        for tensor, each in zip(tensors, given, strict=True):
+            if len(tensor["shape"]) != len(each["shape"]):
+                tensor["shape"] = [values[each["name"]].size]
+        sequence = {"sequence_id": self.name, "sequence_start": True} if about["parameters"]["stateful"] else {}
+
         with connect(url) as connection:
-            path = f"/v2/models/{self.workload.case.function}/infer"
-            return Timed(time_http(caller, connection, path, preamble.encode()), self.route)
+            if self.transport == "json":
+                room = HTTP_ROOM + JSON_NUMBER_BYTES * sum(output.size for output in outputs)
+                poster = Poster(connection, f"{model}/infer", [], room)
+                return Timed(time_json(caller, poster, tensors, sequence), self.route)
+            for tensor, array in zip(tensors, inputs, strict=True):
+                tensor["parameters"] = {"binary_data_size": array.nbytes}
+            poster = Poster(connection, f"{model}/infer", outputs)
+            poster.compose({"inputs": tensors, "parameters": sequence | {"binary_data_output": True}}, inputs)
+            return Timed(poster.time(caller), self.route)
 
     def time(self, caller: Caller) -> Timed:
-        with self.start(caller) as server:
-            timed = self.time_tensors if self.transport == "http" else self.time_binary
-            return timed(caller, server.urls[self.transport])
+        key = (self.workload, self.route)
+        try:
+            self.check_limits(caller)
+            if key not in running:
+                running[key] = self.start(caller)
+            if self.transport in ("http", "json"):
+                return self.time_http(caller, running[key].urls["http"])
+            return self.time_binary(caller, running[key].urls[self.transport])
+        finally:
+            if not self.leaves_running and key in running:
+                running.pop(key).stop()
+
+
+def time_json(caller: Caller, poster: Poster, tensors: list[dict[str, Any]], sequence: dict[str, Any]) -> np.ndarray:
+    """The time leaves out the client's own writing and reading of JSON."""
+
+    def write() -> None:
+        inputs = [tensor | {"data": caller.values[tensor["name"]].ravel().tolist()} for tensor in tensors]
+        poster.compose({"inputs": inputs, "parameters": sequence})
+        sequence.pop("sequence_start", None)
+        if poster.head.size > MOST_JSON_BYTES:
+            raise Unavailable(f"over the limit of {MOST_JSON_BYTES} bytes")
+
+    def read(_: None) -> None:
+        for output in json.loads(poster.body())["outputs"]:
+            array = caller.values[output["name"]]
+            array[...] = np.array(output["data"], array.dtype).reshape(array.shape)
+
+    return time_from_python(caller, lambda: poster.post(caller), write, read)
 
 
 # ---- The rivals' side ----
@@ -212,7 +310,9 @@ class Behind(Method):
 
     def time_client(self, caller: Caller, connection: socket.socket) -> np.ndarray:
         if self.transport == "http":
-            return time_http(caller, connection, "/")
+            poster = Poster(connection, "/", [caller.values["y"]])
+            poster.compose(None, [caller.values["x"]])
+            return poster.time(caller)
         peer = peer_for(caller, connection)
         try:
             return caller.time(

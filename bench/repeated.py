@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from contest import Referee
 from workload import REFERENCE, Arrays, Case, Workload
 
 DRAWS = 2
@@ -27,6 +28,10 @@ class Job:
             fields["tolerance"] = "0"
         path = examples / f"{self.call.split()[0]}.c"
         return Case(path, fields, self.line.format(n=n, halo=n + self.halo), number=1, seed=1)
+
+    def workload(self, referee: Referee, examples: Path, n: int, pinned: bool = False) -> Workload:
+        plain = referee.workload(self.case(examples, n))
+        return Repeated(plain.case, plain.folder, pinned, job=self)
 
 
 @dataclass(frozen=True)

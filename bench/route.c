@@ -1,6 +1,6 @@
 /* Opens, binds and prepares a kernel on one route, for the timed loop. methods.py mirrors these structs. */
 #include "base/clock.h"
-#include "hotloop.h"
+#include "call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +21,14 @@ typedef struct bench_route {
     const char *path, *function, *route;
     int threads;
     bool no_checks;
-    double rate_hz;
+    double rate_hz, seconds;
     const bench_param *params;
     size_t param_count;
     const char *taken, *shape; /* out */
     double prepare_ms;
 } bench_route;
 
-static hl_arg argument(const bench_param *param)
+HL_API hl_arg bench_argument(const bench_param *param)
 {
     if (param->number && param->type[0] == 'i')
         return hl_int(strtoll(param->number, NULL, 10));
@@ -51,17 +51,17 @@ HL_API hl_status bench_route_open(bench_route *route)
         status = hl_kernel_open(route->path, &options, &route->kernel);
 
     hl_arg args[route->param_count + 1], largest[route->param_count + 1];
-    hl_hints hints = {.rate_hz = route->rate_hz, .one_size = true};
+    hl_hints hints = {.rate_hz = route->rate_hz, .seconds = route->seconds, .one_size = true};
     size_t count = 0;
     for (const bench_param *param = route->params; !status && param < route->params + route->param_count; param++) {
         if (param->bound) {
-            status = hl_kernel_bind(route->kernel, param->name, argument(param));
+            status = hl_kernel_bind(route->kernel, param->name, bench_argument(param));
             continue;
         }
         if (param->largest)
-            hints = (hl_hints){.largest = largest, .rate_hz = route->rate_hz};
+            hints = (hl_hints){.largest = largest, .rate_hz = route->rate_hz, .seconds = route->seconds};
         largest[count] = param->largest ? hl_int(param->largest) : (hl_arg){.type = HL_NONE};
-        args[count++] = argument(param);
+        args[count++] = bench_argument(param);
     }
     const int64_t start = hl_now_ns();
     if (!status)
@@ -74,6 +74,18 @@ HL_API hl_status bench_route_open(bench_route *route)
     route->taken = hl_route_name(taken);
     route->shape = hl_kernel_route_report(route->kernel, taken).shape;
     return hl_kernel_entry(route->kernel, &route->entry);
+}
+
+HL_API int bench_call_checked(const bench_checked *call, void *const *unused)
+{
+    (void)unused;
+    return hl_kernel_call(call->handle, call->args, call->count, call->result);
+}
+
+HL_API int bench_call_halves(const bench_checked *call, void *const *unused)
+{
+    (void)unused;
+    return hl_kernel_submit(call->handle, call->args, call->count) || hl_kernel_wait(call->handle, call->result);
 }
 
 /* From this machine's profile, for the prepared call on any route; 0 if there is no prediction. */

@@ -1,11 +1,12 @@
 """A benchmark made of named rows, each of which prints its figures beside their targets."""
 
 import argparse
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from contest import Referee, Results, add_options, number, print_table
+from contest import Referee, Results, add_options, number, print_table, save
 from methods import Method
 from timing import Pace
 
@@ -40,7 +41,16 @@ def print_figures(figures: Mapping[str, list[Figure]]) -> None:
     print_table([["row", "figure", "measured", "target", ""], *cells], "<<>><")
 
 
-def run_rows(description: str | None, makers: Mapping[str, Callable[[Referee, Path], Row]]) -> int:
+def compile_all(referee: Referee, rows: dict[str, Row]) -> dict[str, Row]:
+    referee.prepare([method for row in rows.values() for method in row.methods])
+    return rows
+
+
+def run_rows(
+    description: str | None,
+    makers: Mapping[str, Callable[[Referee, Path], Row]],
+    prepare: Callable[[Referee, dict[str, Row]], dict[str, Row]] = compile_all,
+) -> int:
     """The whole command. A maker is given the folder of examples. The part of a name before "-" picks a group."""
     parser = argparse.ArgumentParser(description=description)
     groups = dict.fromkeys(name.partition("-")[0] for name in makers if "-" in name)
@@ -55,13 +65,14 @@ def run_rows(description: str | None, makers: Mapping[str, Callable[[Referee, Pa
 
     referee, examples, wanted = Referee(options), options.examples.resolve(), set(options.rows or makers)
     rows = {name: make(referee, examples) for name, make in makers.items() if {name, name.partition("-")[0]} & wanted}
-    referee.prepare([method for row in rows.values() for method in row.methods])
+    rows = prepare(referee, rows)
 
     report, figures = {}, {}
     for name, row in rows.items():
-        pace = replace(row.pace, seconds=row.pace.seconds * referee.seconds)
+        start, pace = time.monotonic(), replace(row.pace, seconds=row.pace.seconds * referee.seconds)
         results = referee.contest(name, row.methods, pace, row.rounds) if row.methods else {}
         figures[name] = row.figures(results)
-        report[name] = {"methods": results, "figures": figures[name]}
+        report[name] = {"methods": results, "figures": figures[name], "seconds": time.monotonic() - start}
+        save(report, referee.failures, options.json)
     print_figures(figures)
     return referee.finish(report)

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -106,6 +107,15 @@ class Server:
         self.process.kill()
         self.process.wait()
         self.folder.cleanup()
+
+    def stop(self) -> None:
+        """As leaving the `with`, but waits for the worker too, which takes a while to leave a GPU."""
+        with ExitStack() as stack:
+            with suppress(LookupError, OSError):
+                worker = os.pidfd_open(self.worker())
+                stack.callback(os.close, worker)
+                stack.callback(select.select, [worker], [], [], PATIENCE_SECONDS)
+            self.__exit__()
 
     def worker(self) -> int:
         """Its process id, while it is serving."""

@@ -1,25 +1,36 @@
-/* Clients for the timed loop, and the rival server. All take a function whose last two parameters are one array in and
- * one out, of the same size. remote.py mirrors the struct. */
-#include "hotloop.h"
+/* Clients for the timed loop, and the rival server. remote.py mirrors the structs. */
+#include "call.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
-enum { HTTP_HEAD_BYTES = 4096, POLLS_PER_YIELD = 1024 };
+enum { HTTP_FIRST_BYTES = 16 << 10, POLLS_PER_YIELD = 1024 };
 
+/* For a function whose last two parameters are one array in and one out, of the same size. */
 typedef struct bench_peer {
     int socket;
     size_t input, bytes; /* the input's position among the parameters, and its size */
-    hl_client *client;
-    bool sends_count; /* the function's first parameter is unbound */
-    char *buffer;     /* for HTTP: the request's head, then room for the input and for a reply */
-    size_t head_bytes;
+} bench_peer;
+
+typedef struct bench_client {
+    bench_checked call;
     double *server_us; /* the server's own times for the latest `kept` calls */
     size_t kept, calls;
-} bench_peer;
+} bench_client;
+
+typedef struct bench_http {
+    int socket;
+    struct iovec *request, *outputs; /* the outputs are the end of the reply's body */
+    size_t request_count, output_count;
+    char *start_flag; /* where the request says "true " of starting a sequence, or NULL */
+    char *reply;      /* receives what comes before the outputs; at least HTTP_FIRST_BYTES */
+    size_t room;
+    size_t reply_bytes; /* out */
+} bench_http;
 
 static bool send_all(int socket, const char *data, size_t bytes)
 {
@@ -53,15 +64,13 @@ static bool receive_all(int socket, char *into, size_t bytes, int flags)
     return true;
 }
 
-HL_API int bench_call_hotloop(bench_peer *peer, void *const *args)
+HL_API int bench_call_hotloop(bench_client *client, void *const *unused)
 {
-    const size_t count = peer->bytes / sizeof(float);
-    const hl_arg all[] = {hl_uint(count), hl_array(HL_F32, args[peer->input], count),
-                          hl_array(HL_F32, args[peer->input + 1], count)};
+    (void)unused;
+    const bench_checked *call = &client->call;
     hl_reply reply;
-    const hl_status status =
-        hl_client_call(peer->client, all + !peer->sends_count, 2 + peer->sends_count, NULL, &reply);
-    peer->server_us[peer->calls++ % peer->kept] = reply.server_us;
+    const hl_status status = hl_client_call(call->handle, call->args, call->count, call->result, &reply);
+    client->server_us[client->calls++ % client->kept] = reply.server_us;
     return status;
 }
 
@@ -72,30 +81,54 @@ HL_API int bench_call_bare(const bench_peer *peer, void *const *args)
            !receive_all(peer->socket, args[peer->input + 1], peer->bytes, MSG_DONTWAIT);
 }
 
-/* The output is the end of the reply's body. */
-HL_API int bench_call_http(const bench_peer *peer, void *const *args)
+static size_t total_bytes(const struct iovec *parts, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += parts[i].iov_len;
+    return total;
+}
+
+/* Gives the length of the whole reply, of which `reply_bytes` have come; or 0 if it is no success. */
+static size_t receive_head(bench_http *http)
 {
     static const char success[] = "HTTP/1.1 200", length_name[] = "\nContent-Length:", head_end[] = "\r\n\r\n";
-    char *reply = mempcpy(peer->buffer + peer->head_bytes, args[peer->input], peer->bytes), *body = NULL;
-    if (!send_all(peer->socket, peer->buffer, peer->head_bytes + peer->bytes))
-        return 1;
-    const size_t room = HTTP_HEAD_BYTES + peer->bytes;
-    size_t got = 0;
-    while (!body) {
-        const size_t more = receive_some(peer->socket, reply + got, room - got, MSG_DONTWAIT);
-        if (!more)
-            return 1;
-        got += more;
-        body = memmem(reply, got, head_end, strlen(head_end));
+    char *reply = http->reply, *end = NULL;
+    for (http->reply_bytes = 0; !end; end = memmem(reply, http->reply_bytes, head_end, strlen(head_end))) {
+        const size_t got = http->reply_bytes;
+        http->reply_bytes += receive_some(http->socket, reply + got, HTTP_FIRST_BYTES - got, MSG_DONTWAIT);
+        if (http->reply_bytes == got)
+            return 0;
     }
-    const char *length = memmem(reply, (size_t)(body - reply), length_name, strlen(length_name));
+    const char *length = memmem(reply, (size_t)(end - reply), length_name, strlen(length_name));
     if (!length || memcmp(reply, success, strlen(success)) != 0)
+        return 0;
+    return (size_t)(end - reply) + strlen(head_end) + strtoul(length + strlen(length_name), NULL, 10);
+}
+
+HL_API int bench_call_http(bench_http *http, void *const *unused)
+{
+    static const char not_again[] = {'f', 'a', 'l', 's', 'e'};
+    (void)unused;
+    const struct msghdr request = {.msg_iov = http->request, .msg_iovlen = http->request_count};
+    if (sendmsg(http->socket, &request, MSG_NOSIGNAL) != (ssize_t)total_bytes(http->request, http->request_count))
         return 1;
-    const size_t total = (size_t)(body - reply) + strlen(head_end) + strtoul(length + strlen(length_name), NULL, 10);
-    if (total > room || total < peer->bytes || got > total ||
-        !receive_all(peer->socket, reply + got, total - got, MSG_DONTWAIT))
+    if (http->start_flag)
+        memcpy(http->start_flag, not_again, sizeof not_again);
+
+    const size_t total = receive_head(http), got = http->reply_bytes;
+    size_t at = total - total_bytes(http->outputs, http->output_count);
+    if (!total || at > http->room || got > total ||
+        (at > got && !receive_all(http->socket, http->reply + got, at - got, MSG_DONTWAIT)))
         return 1;
-    memcpy(args[peer->input + 1], reply + total - peer->bytes, peer->bytes);
+    http->reply_bytes = at;
+    for (const struct iovec *output = http->outputs; output < http->outputs + http->output_count; output++) {
+        const size_t held = at < got ? MIN(got - at, output->iov_len) : 0;
+        memcpy(output->iov_base, http->reply + MIN(at, got), held);
+        if (!receive_all(http->socket, (char *)output->iov_base + held, output->iov_len - held, MSG_DONTWAIT))
+            return 1;
+        at += output->iov_len;
+    }
     return 0;
 }
 

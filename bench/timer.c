@@ -28,6 +28,7 @@ typedef struct bench_plan {
     bool has_state; /* then a draw gives the expected result only the first time it is used */
     size_t batch;   /* calls between two readings of the clock */
     int64_t sleep_ns, duration_ns;
+    size_t least_warm_ups, least_samples;
     double *samples_us;
     size_t capacity;
     size_t count;       /* out: samples taken */
@@ -35,7 +36,7 @@ typedef struct bench_plan {
 } bench_plan;
 
 enum { BENCH_OK, BENCH_FAILED, BENCH_WRONG };
-enum { LEAST_WARM_UPS = 2, LEAST_SAMPLES = 3, PAUSE_NS = 3000 };
+enum { PAUSE_NS = 3000 };
 
 /* Arrays of this size are filled and checked by several threads. They fit in no cache, so it does not matter which. */
 enum { HUGE_BYTES = 128 << 20, HELPERS = 16 };
@@ -171,13 +172,12 @@ HL_API int bench_time(bench_plan *plan)
     uint32_t seed = (uint32_t)start;
     plan->count = 0;
     for (size_t number = 0; plan->count < plan->capacity; number++) {
-        int64_t elapsed = hl_now_ns() - start;
-        if (elapsed > plan->duration_ns && plan->count >= LEAST_SAMPLES)
+        if (hl_now_ns() - start > plan->duration_ns && plan->count >= plan->least_samples)
             break;
         int outcome = time_call(plan, number, &seed, &plan->samples_us[plan->count]);
         if (outcome != BENCH_OK)
             return outcome;
-        plan->count += number >= LEAST_WARM_UPS && elapsed >= plan->duration_ns / 10;
+        plan->count += number >= plan->least_warm_ups && hl_now_ns() - start >= plan->duration_ns / 10;
     }
     return BENCH_OK;
 }

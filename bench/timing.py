@@ -40,6 +40,8 @@ class BenchPlan(c.Structure):
         ("batch", c.c_size_t),
         ("sleep_ns", c.c_int64),
         ("duration_ns", c.c_int64),
+        ("least_warm_ups", c.c_size_t),
+        ("least_samples", c.c_size_t),
         ("samples_us", c.c_void_p),
         ("capacity", c.c_size_t),
         ("count", c.c_size_t),
@@ -60,6 +62,11 @@ class Pace:
     seconds: float
     sleep: float = 0
     batch: int = 1
+    least_warm_ups: int = 2
+    least_samples: int = 3
+
+
+ONCE = Pace(0, least_warm_ups=0, least_samples=1)
 
 
 @cache
@@ -134,6 +141,8 @@ class Caller:
             batch=self.pace.batch,
             sleep_ns=int(self.pace.sleep * 1e9),
             duration_ns=int(self.pace.seconds * 1e9),
+            least_warm_ups=self.pace.least_warm_ups,
+            least_samples=self.pace.least_samples,
             samples_us=samples.ctypes.data,
             capacity=len(samples),
         )
