@@ -21,7 +21,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: all demo example tests test benchmarks bench bench-large bench-opencl bench-choice bench-speedup bench-safety bench-serving \
-	bench-python python-package figures deb wheel test-install lint clean
+	bench-python bench-interfaces python-package figures deb wheel test-install lint clean
 
 all:
 	@scripts/install-packages build
@@ -77,6 +77,9 @@ figures:
 
 bench-python: python-package
 	"$$(scripts/find-python)" bench/from_python.py --build $(BUILD) --json $(BUILD)/python.json $(ROWS)
+
+bench-interfaces: python-package
+	"$$(scripts/find-python)" bench/interfaces.py --build $(BUILD) --json $(BUILD)/interfaces.json $(ROWS)
 
 bench-opencl:
 	@scripts/install-packages opencl

@@ -55,6 +55,8 @@ def time_from_python(
 def package(caller: Caller) -> Any:
     if (folder := str(caller.parts.parent / "python")) not in sys.path:
         sys.path.insert(0, folder)
+        # The extension would look for it where it was built, and under its versioned name.
+        c.CDLL(str(caller.parts.parent / "libhotloop.so"))
     return importlib.import_module("hotloop")
 
 

@@ -72,6 +72,20 @@ class FromPython(unittest.TestCase):
         self.assertIsNotNone(figure["measured"])
 
 
+class Interfaces(unittest.TestCase):
+    def test_every_interface_gives_right_results_or_its_limit(self):
+        if not (Path(BUILD) / "python/hotloop").exists():
+            self.skipTest("the Python package is not built")
+        done, report = run("interfaces.py", "size-4k", "kernel-equaliser", "route-serial-4k", "--quick")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        rows = {name: row["methods"] for name, row in report["results"].items()}
+        self.assertIn("over the limit", rows["kernel-equaliser"].pop("UDP"))
+        self.assertEqual([len(methods) for methods in rows.values()], [12, 11, 6])
+        for methods in rows.values():
+            for result in methods.values():
+                self.assertGreater(result["samples"], 0)
+
+
 class Safety(unittest.TestCase):
     def on_fake_gpu(self):
         folder = Path(BUILD) / "fake_cuda"
