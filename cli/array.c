@@ -1,6 +1,7 @@
 #include "array.h"
 
 #include "failure.h"
+#include "pages.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -60,7 +61,7 @@ bool array_allocate(array *values)
     values->data = NULL;
     if (!array_measure(values, &bytes))
         return false;
-    values->data = aligned_alloc(CACHE_LINE, (bytes / CACHE_LINE + 1) * CACHE_LINE);
+    values->data = pages_make_huge(aligned_alloc(CACHE_LINE, (bytes / CACHE_LINE + 1) * CACHE_LINE), bytes);
     if (!values->data)
         return FAIL(STATUS_FAILED, "out of memory for %s (%s)", array_shape_text(values), text_bytes(bytes));
     return true;
