@@ -4,10 +4,7 @@
 #include "problem.h"
 #include "shapes.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
-
-enum { CACHE_LINE = 64 };
 
 /* How long after its deadline a call counts as stuck. */
 static const double GRACE_US = 2e6, COMPILING_GRACE_US = 30e6;
@@ -19,12 +16,8 @@ static bool needs_memory(const port *output, const hl_arg *arg)
 
 static bool reserve_reply(service *host, size_t bytes)
 {
-    if (bytes <= host->reply_capacity)
-        return true;
-    free(host->reply);
-    host->reply = aligned_alloc(CACHE_LINE, roundup(bytes, CACHE_LINE));
-    host->reply_capacity = host->reply ? bytes : 0;
-    return host->reply || REFUSE(HL_WIRE_BUSY, "out of memory for a reply of %s", text_bytes(bytes));
+    return reply_reserve(&host->reply, bytes) ||
+           REFUSE(HL_WIRE_BUSY, "out of memory for a reply of %s", text_bytes(bytes));
 }
 
 static bool measure_reply(call *request)
@@ -52,7 +45,7 @@ static void lay_out_reply(const service *host, call *request)
 {
     const model *served = request->model;
     const hl_param *result = &served->task.function->result;
-    char *at = host->reply + sizeof(hl_wire_header);
+    char *at = host->reply->data + sizeof(hl_wire_header);
     for (size_t i = 0; i < served->port_count; i++) {
         const port *output = &served->ports[i];
         hl_arg *arg = &served->args[i];

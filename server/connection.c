@@ -2,6 +2,7 @@
 #include "transports.h"
 
 #include "frames.h"
+#include "pages.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -68,7 +69,7 @@ static void hang_up(connection *peer, bool gently)
 
 static void hold_back(connection *peer, const void *data, size_t bytes)
 {
-    if (evbuffer_add(peer->unsent, data, bytes) == 0)
+    if (reply_add(host_of(peer)->reply, data, bytes, peer->unsent))
         host_of(peer)->held_bytes += bytes;
     else
         hang_up(peer, false);
@@ -147,9 +148,10 @@ static void serve(request *queued)
     const bool batches = loop_can_batch(queued) && from.backlog + reply->bytes <= SMALL_MESSAGE_BYTES;
     ssize_t sent = batches || from.backlog ? 0 : send(peer->socket, reply, reply->bytes, 0);
     sent = MAX(sent, 0);
-    if (sent < reply->bytes)
-        hold_back(peer, (const char *)reply + sent, reply->bytes - (size_t)sent);
-    if (!batches && (sent < reply->bytes || peer->is_ending))
+    const size_t rest = reply->bytes - (size_t)sent;
+    if (rest)
+        hold_back(peer, (const char *)reply + sent, rest);
+    if (!batches && (rest || peer->is_ending))
         flush(peer);
 }
 
@@ -207,6 +209,7 @@ static void begin_frame(connection *peer, double time_us)
         refuse_frame(peer);
         return;
     }
+    pages_make_huge(peer->filling->frame, peer->header.bytes);
     peer->filling->base = (request){.from = &peer->base, .arrived_us = time_us, .bytes = peer->header.bytes};
     peer->filling->frame[0] = peer->header;
     host_of(peer)->held_bytes += peer->received;

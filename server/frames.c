@@ -183,7 +183,7 @@ static hl_wire_header *answer_call(service *host, hl_wire_header *request, const
         refusal->step = made->stream ? made->stream->step : 0;
         return refusal;
     }
-    hl_wire_header *reply = (hl_wire_header *)host->reply;
+    hl_wire_header *reply = (hl_wire_header *)host->reply->data;
     const double elapsed_us = now_us() - made->arrived_us;
     *reply = reply_to(request, made->reply_bytes);
     reply->count = (uint16_t)made->output_count;

@@ -4,14 +4,21 @@
 
 #include "endpoints.h"
 #include "metrics.h"
+#include "pages.h"
 #include "problem.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { MOST_HEADER_BYTES = 16 << 10, LIBEVENT_READ_BYTES = 4096 };
+enum {
+    MOST_HEADER_BYTES = 16 << 10,
+    LIBEVENT_READ_BYTES = 4096,
+    MOST_READ_BYTES = 1 << 20,
+    MOST_ROOM_BYTES = 15 << 20
+};
 
 typedef struct http_request {
     request base;
@@ -27,6 +34,7 @@ typedef struct http_client {
     struct event *chore; /* for what cannot be done inside libevent's callbacks */
     http_request *waiting;
     size_t received; /* since the last whole request */
+    bool is_reading_on;
 } http_client;
 
 /* By socket. */
@@ -45,9 +53,29 @@ static void set_received(http_client *peer, size_t bytes)
 
 /* ---- A connection's life ---- */
 
+/* libevent would take a turn of the loop for every 4 KiB. It is left to find any error, or the end. */
+static void read_on(http_client *peer, struct evbuffer *input)
+{
+    struct evbuffer_iovec room;
+    if (evbuffer_reserve_space(input, 1, &room, 1) != 1)
+        return;
+    if (room.iov_len < LIBEVENT_READ_BYTES) {
+        /* The room grows with what has come, so a long body takes few blocks, and a stalled one little memory. */
+        if (evbuffer_reserve_space(input, (ev_ssize_t)MIN(evbuffer_get_length(input), MOST_ROOM_BYTES), &room, 1) != 1)
+            return;
+        pages_make_huge(room.iov_base, room.iov_len);
+    }
+    const ssize_t got = recv(peer->socket, room.iov_base, MIN(room.iov_len, MOST_READ_BYTES), 0);
+    if (got <= 0)
+        return;
+    room.iov_len = (size_t)got;
+    peer->is_reading_on = true;
+    evbuffer_commit_space(input, &room, 1);
+    peer->is_reading_on = false;
+}
+
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
-    (void)input;
     http_client *peer = context;
     loop *events = peer->base.loop;
     if (!change->n_added)
@@ -59,6 +87,8 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     set_received(peer, peer->received + change->n_added);
     if (!service_check_room(events->host, peer->received))
         event_active(peer->chore, 0, 0);
+    else if (change->n_added >= LIBEVENT_READ_BYTES && !peer->is_reading_on && !peer->waiting)
+        read_on(peer, input);
 }
 
 static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *context)

@@ -66,7 +66,23 @@ static bool check_json_size(const call *made)
                   MOST_JSON_NUMBERS);
 }
 
-static json_t *describe_output(const call *made, size_t position, output_form form)
+/* Without its last `left_off` bytes. It takes over `json`. */
+static void add_part(json_t *json, int digits, size_t left_off, struct evbuffer *out)
+{
+    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(digits));
+    if (text)
+        evbuffer_add(out, text, strlen(text) - left_off);
+    free(text);
+    json_decref(json);
+}
+
+static void add_text(const char *text, struct evbuffer *out)
+{
+    evbuffer_add(out, text, strlen(text));
+}
+
+/* The numbers go straight into the text: jansson would take several times as long. */
+static void add_output(const call *made, size_t position, output_form form, int digits, struct evbuffer *out)
 {
     const hl_param *param = inference_output(made->model, position);
     const hl_arg view = output_view(made, position);
@@ -76,45 +92,47 @@ static json_t *describe_output(const call *made, size_t position, output_form fo
         extents[axis] = (int64_t)view.shape[axis];
     json_t *tensor = json_pack("{s:s, s:s, s:o}", "name", param->name, "datatype", tensor_datatype(param), "shape",
                                tensor_shape(param, view.rank, extents));
-    if (form == OUTPUT_BINARY)
-        json_object_set_new(tensor, "parameters", json_pack("{s:I}", "binary_data_size", (json_int_t)bytes));
-    else
-        json_object_set_new(tensor, "data", tensor_to_json(param, view.data, bytes));
-    return tensor;
+    add_part(tensor, digits, strlen("}"), out);
+    if (form == OUTPUT_BINARY) {
+        evbuffer_add_printf(out, ",\"parameters\":{\"binary_data_size\":%zu}}", bytes);
+        return;
+    }
+    add_text(",\"data\":[", out);
+    tensor_add_numbers(param, view.data, bytes, digits, out);
+    add_text("]}", out);
 }
 
-static void write_reply(inference *asked, const inference_request *read, const call *made)
+static void write_reply(const service *host, inference *asked, const inference_request *read, const call *made)
 {
     const model *served = made->model;
-    json_t *outputs = json_array();
     int digits = FLT_DECIMAL_DIG;
-    for (size_t i = 0; i <= served->port_count; i++) {
-        if (!read->forms[i] || !output_view(made, i).data)
-            continue;
-        json_array_append_new(outputs, describe_output(made, i, read->forms[i]));
-        if (read->forms[i] == OUTPUT_JSON && strcmp(tensor_datatype(inference_output(served, i)), "FP64") == 0)
+    for (size_t i = 0; i <= served->port_count; i++)
+        if (read->forms[i] == OUTPUT_JSON && output_view(made, i).data &&
+            strcmp(tensor_datatype(inference_output(served, i)), "FP64") == 0)
             digits = DBL_DECIMAL_DIG;
-    }
-    json_t *reply = json_pack("{s:s, s:s, s:O*, s:{s:s, s:I}, s:o}", "model_name", served->name, "model_version", "1",
-                              "id", read->id, "parameters", "route", hl_route_name(made->route), "server_ns",
-                              (json_int_t)((now_us() - asked->arrived_us) * 1e3), "outputs", outputs);
-    inference_add_json(reply, digits, asked->reply);
+    json_t *reply = json_pack("{s:s, s:s, s:O*, s:{s:s, s:I}}", "model_name", served->name, "model_version", "1", "id",
+                              read->id, "parameters", "route", hl_route_name(made->route), "server_ns",
+                              (json_int_t)((now_us() - asked->arrived_us) * 1e3));
+    add_part(reply, digits, strlen("}"), asked->reply);
+    add_text(",\"outputs\":[", asked->reply);
+    for (size_t i = 0, added = 0; i <= served->port_count; i++)
+        if (read->forms[i] && output_view(made, i).data) {
+            add_text(added++ ? "," : "", asked->reply);
+            add_output(made, i, read->forms[i], digits, asked->reply);
+        }
+    add_text("]}\n", asked->reply);
     const size_t json_bytes = evbuffer_get_length(asked->reply);
     for (size_t i = 0; i <= served->port_count; i++)
         if (read->forms[i] == OUTPUT_BINARY && output_view(made, i).data) {
-            evbuffer_add(asked->reply, output_view(made, i).data, output_bytes(made, i));
+            reply_add(host->reply, output_view(made, i).data, output_bytes(made, i), asked->reply);
             asked->reply_json_bytes = json_bytes;
         }
 }
 
 void inference_add_json(json_t *json, int digits, struct evbuffer *out)
 {
-    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(digits));
-    if (text)
-        evbuffer_add(out, text, strlen(text));
-    evbuffer_add(out, "\n", 1);
-    free(text);
-    json_decref(json);
+    add_part(json, digits, 0, out);
+    add_text("\n", out);
 }
 
 bool inference_answer(service *host, inference *asked)
@@ -128,7 +146,7 @@ bool inference_answer(service *host, inference *asked)
     made.patience_us = read.timeout_us;
     made.context = read.forms;
     if ((ok = ok && service_call(host, &made))) {
-        write_reply(asked, &read, &made);
+        write_reply(host, asked, &read, &made);
         metrics_count_answer(asked->model, made.route, now_us() - asked->arrived_us);
         if (made.stream && read.ends_sequence)
             stream_close(&host->streams, made.stream);

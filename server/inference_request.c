@@ -1,6 +1,7 @@
 #include "inference_request.h"
 
 #include "problem.h"
+#include "quick_json.h"
 #include "tensor.h"
 
 #include <stdlib.h>
@@ -213,7 +214,8 @@ static json_t *parse_text(const char *text, size_t bytes, json_error_t *error)
     static json_t *last;
     if (last && bytes == last_bytes && memcmp(text, last_text, bytes) == 0)
         return json_incref(last);
-    json_t *json = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, error);
+    json_t *json = quick_json_load(text, bytes);
+    json = json ? json : json_loadb(text, bytes, JSON_REJECT_DUPLICATES, error);
     if (json && bytes <= sizeof last_text) {
         json_decref(last);
         last = json_incref(json);

@@ -1,10 +1,10 @@
 #include "loop.h"
 
 #include "problem.h"
+#include "yield.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,12 +13,11 @@
 
 enum { RUN_OF_A_FAVOURITE = 4, DIRECT_READS = 16 };
 
-static const double SLICE_US = 200;       /* of serving, between two looks at the sockets */
-static const double BATCH_US = 10;        /* calls shorter than this share their system calls */
-static const double TURN_US = 1e3;        /* of serving one client, before the others go ahead */
-static const double STALL_US = 1e5;       /* a call this long stops loop_clock() */
-static const double YIELD_AFTER_US = 100; /* the client may be waiting for this core */
-static const double LAST_CALL_US = 1e5;   /* after SIGTERM, for requests that were already on their way */
+static const double SLICE_US = 200;     /* of serving, between two looks at the sockets */
+static const double BATCH_US = 10;      /* calls shorter than this share their system calls */
+static const double TURN_US = 1e3;      /* of serving one client, before the others go ahead */
+static const double STALL_US = 1e5;     /* a call this long stops loop_clock() */
+static const double LAST_CALL_US = 1e5; /* after SIGTERM, for requests that were already on their way */
 static const struct timeval SWEEP_PERIOD = {.tv_usec = 250000}, STOPPING_SWEEP_PERIOD = {.tv_usec = 10000};
 
 void *loop_require(void *allocated)
@@ -243,7 +242,7 @@ static void choose_favourite(loop *events, bool spinning)
         set_favourite(events, peer);
 }
 
-/* libevent reads HTTP 4 KiB at a time, so a large body gets as much time as the last call had. */
+/* A large body takes many reads, so it gets as much time as the last call had. */
 static void catch_up(loop *events, double start)
 {
     while (events->has_more_to_read && now_us() - start < events->last_call_us) {
@@ -258,9 +257,10 @@ static void look_at_sockets(loop *events)
     const bool is_idle = STAILQ_EMPTY(&events->queue);
     const bool spinning = !is_idle || quiet_us < events->host->limits->spin_seconds * 1e6;
     choose_favourite(events, spinning);
-    if (spinning && is_idle && quiet_us > YIELD_AFTER_US && now - events->yielded_at_us > YIELD_AFTER_US) {
+    const bool is_time_to_yield = MIN(quiet_us, now - events->yielded_at_us) * 1e3 > HL_YIELD_AFTER_NS;
+    if (spinning && is_idle && (events->shares_core || is_time_to_yield)) {
         events->yielded_at_us = now;
-        sched_yield();
+        events->shares_core = hl_yield_to_peer();
     }
     events->has_more_to_read = false;
     event_base_loop(events->base, EVLOOP_ONCE | (spinning ? EVLOOP_NONBLOCK : 0));

@@ -57,6 +57,7 @@ struct loop {
     client *last_sender, *favourite; /* the favourite has sent the last few requests, and is read directly */
     size_t run_length;
     double traffic_at_us, yielded_at_us, stalled_us, last_call_us;
+    bool shares_core; /* with a client, as far as the last yield showed */
     bool has_more_to_read, was_crowded;
     double served_at, stop_at; /* by loop_clock(); the second is 0 until told to stop */
 

@@ -29,7 +29,7 @@ void service_close(service *host)
     streams_close_unused_since(&host->streams, INFINITY);
     for (size_t i = 0; i < host->model_count; i++)
         model_close(&host->models[i]);
-    free(host->reply);
+    reply_release(host->reply);
 }
 
 bool service_find(const service *host, const char *name, model **found)

@@ -3,6 +3,7 @@
 #define SERVER_SERVICE_H
 
 #include "bench.h"
+#include "reply.h"
 #include "streams.h"
 #include "text.h"
 
@@ -19,8 +20,7 @@ typedef struct service {
     const char *unavailable; /* why requests are not accepted, or NULL */
     bool has_lost_device;
     size_t connections, queued, held_bytes;
-    char *reply; /* a frame, in which outputs are computed */
-    size_t reply_capacity;
+    reply_memory *reply;
 } service;
 
 /* One request to a model, whose `args` hold the arguments. */

@@ -1,12 +1,16 @@
 #include "tensor.h"
 
+#include "decimal.h"
 #include "failure.h"
 #include "literal.h"
+#include "pages.h"
 #include "problem.h"
 #include "text.h"
 
 #include <math.h>
 #include <strings.h>
+
+enum { TEXT_BYTES = 60 << 10 };
 
 static const char *const datatypes[] = {
     [HL_BOOL] = "BOOL",  [HL_I8] = "INT8",  [HL_I16] = "INT16",  [HL_I32] = "INT32",
@@ -148,7 +152,7 @@ bool tensor_from_bytes(const hl_param *param, const json_t *datatype, const json
                       datatypes[values.type]);
     if (!settle_shape(param, shape, bytes / values.element_size, &values))
         return false;
-    values.data = kept_allocate(bytes, 1);
+    values.data = pages_make_huge(kept_allocate(bytes, 1), bytes);
     evbuffer_remove(body, values.data, bytes);
     return make_argument(param, &values, arg);
 }
@@ -265,11 +269,32 @@ static json_t *number_as_json(hl_type type, const void *at)
     return number.type == HL_F64 ? json_real(number.number.f64) : json_integer(number.number.i64);
 }
 
-json_t *tensor_to_json(const hl_param *param, const void *data, size_t bytes)
+static char *put_number(char *at, hl_type type, const void *from, int digits)
+{
+    const hl_arg number = number_load(type, from);
+    if (type != HL_BOOL && number.type != HL_F64 && (number.type == HL_I64 || number.number.i64 >= 0))
+        return decimal_put_integer(at, number.number.i64);
+    char *end = number.type == HL_F64 ? decimal_put_real(at, number.number.f64, digits) : NULL;
+    if (end)
+        return end;
+    json_t *json = number_as_json(type, from);
+    at += json_dumpb(json, at, DECIMAL_BYTES, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+    json_decref(json);
+    return at;
+}
+
+void tensor_add_numbers(const hl_param *param, const void *data, size_t bytes, int digits, struct evbuffer *out)
 {
     const hl_type type = part_type(param);
-    json_t *list = json_array();
-    for (size_t at = 0; at < bytes; at += hl_type_size(type))
-        json_array_append_new(list, number_as_json(type, (const char *)data + at));
-    return list;
+    const size_t size = hl_type_size(type);
+    char text[TEXT_BYTES + DECIMAL_BYTES + 1], *end = text;
+    for (size_t at = 0; at < bytes; at += size) {
+        if (end - text > TEXT_BYTES) {
+            evbuffer_add(out, text, (size_t)(end - text));
+            end = text;
+        }
+        *end = ',';
+        end = put_number(end + (at > 0), type, (const char *)data + at, digits);
+    }
+    evbuffer_add(out, text, (size_t)(end - text));
 }

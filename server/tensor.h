@@ -26,7 +26,7 @@ bool tensor_from_shape(const hl_param *param, const json_t *shape, hl_arg *arg);
 
 size_t tensor_number_count(const hl_param *param, size_t bytes);
 
-/* Flat. NaN, infinities and integers from 2^63 are strings. */
-json_t *tensor_to_json(const hl_param *param, const void *data, size_t bytes);
+/* With commas between them. NaN, infinities and integers from 2^63 are strings. */
+void tensor_add_numbers(const hl_param *param, const void *data, size_t bytes, int digits, struct evbuffer *out);
 
 #endif

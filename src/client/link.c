@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "yield.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 64 << 10, YIELD_AFTER_NS = 100000, SLEEP_AFTER_NS = 2000000, NS_PER_SECOND = 1000000000 };
+enum { READ_BYTES = 64 << 10, SLEEP_AFTER_NS = 2000000, NS_PER_SECOND = 1000000000 };
 
 hl_status hl_bytes_reserve(hl_bytes *bytes, size_t capacity, size_t kept)
 {
@@ -171,7 +171,7 @@ hl_status hl_link_receive(hl_link *link, int64_t deadline_ns, hl_wire_header **f
             return HL_OK;
         if (!link->spins || now - since > SLEEP_AFTER_NS)
             sleep_until_ready(link, POLLIN, deadline_ns);
-        else if (now - since > YIELD_AFTER_NS)
-            sched_yield();
+        else if (link->shares_core || now - since > HL_YIELD_AFTER_NS)
+            link->shares_core = hl_yield_to_peer();
     }
 }

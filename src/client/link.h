@@ -14,7 +14,8 @@ typedef struct hl_link {
     char *name;
     hl_address address;
     bool is_datagram, spins;
-    int socket; /* -1 while disconnected */
+    bool shares_core; /* with the server, as far as the last yield showed */
+    int socket;       /* -1 while disconnected */
     hl_bytes out, in;
     size_t taken, received; /* offsets in `in` */
 } hl_link;

@@ -3,6 +3,10 @@ target_include_directories(serve_client PRIVATE ${PROJECT_SOURCE_DIR}/protocol)
 target_compile_definitions(serve_client PRIVATE HOTLOOP="$<TARGET_FILE:hotloop>")
 add_dependencies(serve_client hotloop)
 
+hotloop_test(serve_numbers numbers.c)
+target_include_directories(serve_numbers PRIVATE ${PROJECT_SOURCE_DIR}/server)
+target_link_libraries(serve_numbers PRIVATE hotloop_command)
+
 function(serve_test topic python)
     add_test(NAME serve_${topic} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
     set_tests_properties(serve_${topic} PROPERTIES TIMEOUT 900
@@ -32,7 +36,7 @@ if(HOTLOOP_FAKE_GPU_ENVIRONMENT)
     set_tests_properties(serve_gpu PROPERTIES LABELS fake_gpu)
 endif()
 
-set(parsers call frames inference inference_request problem service shapes streams tensor)
+set(parsers call decimal frames inference inference_request problem quick_json reply service shapes streams tensor)
 list(TRANSFORM parsers REPLACE ".+" ${PROJECT_SOURCE_DIR}/server/\\0.c)
 hotloop_fuzzer(fuzz_requests server ${parsers})
 # Any other compiler still compiles it, so that it keeps up with the server.
