@@ -92,7 +92,7 @@ class Bundled(Route):
     def params(self, caller: Caller) -> list[BenchParam]:
         return [param for param in super().params(caller) if not param.bound]
 
-    def build(self, caller: Caller) -> None:
+    def warm(self, caller: Caller) -> None:
         with tempfile.TemporaryDirectory(dir=self.workload.folder) as folder:
             words = saved_words(self, caller, Path(folder), zeroed=self.workload.case.fresh)
             if self.route in CUDA_ROUTES:
@@ -102,5 +102,5 @@ class Bundled(Route):
 
     def time(self, caller: Caller) -> Timed:
         if not self.path.exists():
-            self.build(caller)
+            self.warm(caller)
         return super().time(caller)

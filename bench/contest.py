@@ -9,7 +9,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from methods import CORES, Method, Route, Timed, Traffic, Unavailable
-from timing import Caller, CallFailed, Pace
+from timing import Caller, Pace
 from workload import Case, Workload
 
 FINALISTS = 2
@@ -65,12 +65,12 @@ def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed
         signal.alarm(0)
 
 
-def fill_cache(routes: list[Route], parts: Path, patience: int) -> None:
+def fill_cache(methods: Sequence[Method], parts: Path, patience: int) -> None:
     """Whatever fails here fails again when it is timed, and is reported then."""
-    for route in routes:
+    for method in methods:
         signal.alarm(patience)
-        with suppress(Unavailable, CallFailed), Caller(route.workload, parts, Pace(0)) as caller, route.opened(caller):
-            pass
+        with suppress(Exception), Caller(method.workload, parts, Pace(0)) as caller:
+            method.warm(caller)
         signal.alarm(0)
 
 
@@ -129,11 +129,11 @@ class Referee:
                     pool.submit(fill_cache, group, self.parts, self.options.patience)
         wait(starts)
 
-    def warm(self, methods: list[Method], pace: Pace) -> None:
-        """Runs methods side by side, for what they leave in caches. What fails is reported when it is timed."""
+    def warm(self, methods: Sequence[Method]) -> None:
+        """For methods that cannot be made until after `prepare`."""
         with new_pool(CORES) as pool, suppress(BrokenProcessPool):
             for method in methods:
-                pool.submit(time_method, method, self.parts, pace, self.options.patience)
+                pool.submit(fill_cache, [method], self.parts, self.options.patience)
 
     def attempt(self, method: Method, pace: Pace) -> Timed | str:
         if method.process not in self.workers:

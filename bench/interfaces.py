@@ -12,7 +12,7 @@ from command import Bundled, Command
 from contest import Referee, Results, fastest, ratio, relate
 from large import SCALE
 from latency import Rows, maker
-from methods import CORES, MIB, Checked, Method, Route, fair_openmp, wide_openmp
+from methods import CORES, MIB, Checked, Method, Route, fair_openmp, routes, wide_openmp
 from python_methods import FromPython
 from remote import Served
 from rows import Figure, Row, run_rows
@@ -30,7 +30,6 @@ TRANSPORTS = {"TCP": "tcp", "UDP": "udp", "Unix": "unix", "HTTP binary": "http",
 TYPED = "typed C"
 LARGE_ELEMENTS, HUGE_ELEMENTS = 1 << 22, 1 << 28
 STATE_BYTES, FILE_BYTES = 16 * MIB, 256 * MIB
-AT_ONCE = 1e-9  # as a time for measuring, it stops prepare from tuning
 
 # Rows share these, and with them their reference and their compiled callers.
 scales: dict[int, Workload] = {}
@@ -132,7 +131,7 @@ def compiled_ahead(method: Route) -> list[Method]:
     names = [method.route] if method.route != "auto" else AUTO_TAKES
     if method.workload.case.elements >= HUGE_ELEMENTS:
         names = ["serial", "threads", "pipeline"]
-    return [Route(name, method.workload, name, measuring_seconds=AT_ONCE) for name in names]
+    return routes(method.workload, names)
 
 
 def prepare(referee: Referee, rows: dict[str, Row]) -> dict[str, Row]:
@@ -159,19 +158,16 @@ def prepare(referee: Referee, rows: dict[str, Row]) -> dict[str, Row]:
         say(f"for {workload.case.path.name} with {workload.case.elements} elements, auto took {took}")
 
     def follow(method: Method) -> Method:
-        follows = isinstance(method, Bundled | Served) and method.route == "auto"
-        return replace(method, route=taken[method.workload]) if follows and isinstance(method, Route) else method
+        if isinstance(method, Bundled | Served) and method.route == "auto":
+            return replace(method, route=taken[method.workload])
+        return method
 
     rows = {name: replace(row, methods=list(map(follow, row.methods))) for name, row in rows.items()}
-    firsts = (method for row in rows.values() for method in row.methods if method.name in ("bundle", "TCP"))
-    once = [replace(method, measuring_seconds=AT_ONCE) for method in firsts if isinstance(method, Route)]
-    referee.warm(list(dict.fromkeys(map(alone, once))), ONCE)
+    methods = [method for row in rows.values() for method in row.methods]
+    firsts = [method for method in methods if isinstance(method, Route) and method.name in ("bundle", "TCP")]
+    referee.warm(list({(method.name, method.workload, method.route): method for method in firsts}.values()))
     say("built the bundles, and compiled for the servers\n")
     return rows
-
-
-def alone(method: Method) -> Method:
-    return replace(method, leaves_running=False) if isinstance(method, Served) else method
 
 
 EXAMPLES = sorted(path.stem for path in (HERE.parent / "examples").glob("*.c"))

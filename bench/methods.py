@@ -6,7 +6,7 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from workload import TYPES, Workload
 
 HL_ERROR_ROUTE = 4
 OMP_PAUSE_SOFT = 1
+AT_ONCE = 1e-9  # as the time for measuring, it stops prepare from tuning
 CORES = len(os.sched_getaffinity(0))
 MIB = 1 << 20
 
@@ -67,6 +68,9 @@ class Method(ABC):
     def starter(self) -> Callable[[], None] | None:
         """What its process can do ahead of time, such as a slow import."""
         return None
+
+    def warm(self, caller: Caller) -> None:  # noqa: B027
+        """Does ahead of time, and beside other work, whatever compiling it would wait for."""
 
     @abstractmethod
     def time(self, caller: Caller) -> Timed:
@@ -130,7 +134,6 @@ class Route(Method):
     route: str
     threads: int = 0
     no_checks: bool = False
-    measuring_seconds: float = field(default=0, kw_only=True)  # as in hl_hints
 
     @property
     def library(self) -> str:
@@ -156,7 +159,7 @@ class Route(Method):
         return BenchChecked(handle, (HlArg * len(args))(*args), len(args), result)
 
     @contextmanager
-    def opened(self, caller: Caller) -> Iterator[BenchRoute]:
+    def opened(self, caller: Caller, measuring_seconds: float = 0) -> Iterator[BenchRoute]:
         case, hotloop = self.workload.case, timer(caller.parts)
         params = self.params(caller)
         route = BenchRoute(
@@ -166,7 +169,7 @@ class Route(Method):
             threads=self.threads,
             no_checks=self.no_checks,
             rate_hz=1 / caller.pace.sleep if caller.pace.sleep else 0,
-            seconds=self.measuring_seconds,
+            seconds=measuring_seconds,
             params=(BenchParam * len(params))(*params),
             param_count=len(params),
         )
@@ -179,6 +182,10 @@ class Route(Method):
             raise CallFailed(hotloop.hl_last_error().decode()) from None
         finally:
             hotloop.hl_kernel_close(c.c_void_p(route.kernel))
+
+    def warm(self, caller: Caller) -> None:
+        with self.opened(caller, AT_ONCE):
+            pass
 
     def time_calls(self, caller: Caller, route: BenchRoute) -> np.ndarray:
         return caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 from command import failure_for, saved_words
-from methods import MIB, BenchChecked, Method, Route, Timed, Unavailable
+from methods import AT_ONCE, MIB, BenchChecked, Method, Route, Timed, Unavailable
 from python_methods import time_from_python
 from servers import Server, StartFailed, connect, fetch, tune_tcp
 from timing import Caller, CallFailed, Pace, timer
@@ -119,14 +119,17 @@ class Served(Route):
         if self.transport == "json" and (2 * numbers_in > MOST_JSON_BYTES or numbers_out > MOST_JSON_NUMBERS):
             raise Unavailable(f"over the limit of {MOST_JSON_BYTES} bytes in, or {MOST_JSON_NUMBERS} numbers out")
 
-    def start(self, caller: Caller) -> Server:
-        budget = ["--budget", self.measuring_seconds] if self.measuring_seconds else []
+    def start(self, caller: Caller, *options: object) -> Server:
         with tempfile.TemporaryDirectory(dir=self.workload.folder) as folder:
-            words = [*saved_words(self, caller, Path(folder)), *budget, "--max-request", MOST_REQUEST_BYTES]
+            words = [*saved_words(self, caller, Path(folder)), *options, "--max-request", MOST_REQUEST_BYTES]
             try:
                 return Server(caller.parts.parent / "hotloop", words)
             except StartFailed as failure:
                 raise failure_for(failure.status, str(failure)) from None
+
+    def warm(self, caller: Caller) -> None:
+        self.check_limits(caller)
+        self.start(caller, "--budget", AT_ONCE).stop()
 
     def time_binary(self, caller: Caller, url: str) -> Timed:
         hotloop, handle = timer(caller.parts), c.c_void_p()

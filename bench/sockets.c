@@ -1,14 +1,15 @@
 /* Clients for the timed loop, and the rival server. remote.py mirrors the structs. */
+#include "base/clock.h"
 #include "call.h"
+#include "yield.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
-enum { HTTP_FIRST_BYTES = 16 << 10, POLLS_PER_YIELD = 1024 };
+enum { HTTP_FIRST_BYTES = 16 << 10 };
 
 /* For a function whose last two parameters are one array in and one out, of the same size. */
 typedef struct bench_peer {
@@ -40,19 +41,24 @@ static bool send_all(int socket, const char *data, size_t bytes)
     return true;
 }
 
-/* In case the other side is waiting for this core. Hotloop's client and server do the same. */
-static void yield_now_and_then(unsigned *polls)
+/* In case the other side is waiting for this core. Hotloop's client and server do the same. `since` starts as 0. */
+static void yield_now_and_then(int64_t *since)
 {
-    if (++*polls % POLLS_PER_YIELD == 0)
-        sched_yield();
+    static bool shares_core;
+    const int64_t now = hl_now_ns();
+    *since = *since ? *since : now;
+    if (shares_core || now - *since > HL_YIELD_AFTER_NS) {
+        shares_core = hl_yield_to_peer();
+        *since = 0;
+    }
 }
 
 /* At least one byte, or 0 at the end. With MSG_DONTWAIT it polls. */
 static size_t receive_some(int socket, char *into, size_t room, int flags)
 {
     ssize_t got;
-    for (unsigned polls = 0; (got = recv(socket, into, room, flags)) < 0 && errno == EAGAIN;)
-        yield_now_and_then(&polls);
+    for (int64_t since = 0; (got = recv(socket, into, room, flags)) < 0 && errno == EAGAIN;)
+        yield_now_and_then(&since);
     return got < 0 ? 0 : (size_t)got;
 }
 
@@ -146,7 +152,7 @@ HL_API int bench_serve_blocking(const bench_peer *peer, int (*call)(void *, void
 HL_API void bench_serve_echo(int socket, bool is_datagram)
 {
     static char data[64 << 10];
-    for (unsigned polls = 0;;) {
+    for (int64_t since = 0;;) {
         struct sockaddr_storage source;
         socklen_t length = sizeof source;
         struct sockaddr *address = is_datagram ? (struct sockaddr *)&source : NULL;
@@ -154,10 +160,10 @@ HL_API void bench_serve_echo(int socket, bool is_datagram)
         if (got == 0 || (got < 0 && errno != EAGAIN))
             return;
         if (got < 0) {
-            yield_now_and_then(&polls);
+            yield_now_and_then(&since);
             continue;
         }
         sendto(socket, data, (size_t)got, MSG_NOSIGNAL, address, is_datagram ? length : 0);
-        polls = 0;
+        since = 0;
     }
 }
