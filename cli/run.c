@@ -56,6 +56,12 @@ static const char *element_text(const array *values, size_t index, int digits)
     return text_format("{%s%s}", members, values->field_count > SHOWN_NUMBERS ? ", ..." : "");
 }
 
+/* Floats are spared the general conversion, which would take longer than most kernels. */
+static double real_value(hl_type type, const void *at)
+{
+    return type == HL_F32 ? *(const float *)at : type == HL_F64 ? *(const double *)at : creal(number_value(type, at));
+}
+
 static const char *range_text(const array *values)
 {
     if (values->type == HL_STRUCT || type_is_complex(values->type))
@@ -64,7 +70,7 @@ static const char *range_text(const array *values)
     double low = INFINITY, high = -INFINITY;
     size_t nans = 0;
     for (const char *at = values->data; at < end; at += values->element_size) {
-        double value = creal(number_value(values->type, at));
+        double value = real_value(values->type, at);
         nans += isnan(value) != 0;
         if (value <= low) {
             low = value;

@@ -43,6 +43,13 @@ class Binary(ServerTest):
             x = np.arange(count, dtype=np.float32)
             self.assertEqual(outputs(peer.call(None, x, None)), [(2 * x + 1).tolist()])
 
+    def test_a_large_reply_waits_unchanged_while_others_are_served(self):
+        slow, other, x = self.peer("scale", "unix"), self.peer("scale"), np.arange(2_000_000, dtype=np.float32)
+        slow.send(slow.request(None, x, None))
+        slow.socket.recv(1, socket.MSG_PEEK)
+        self.assertEqual(outputs(other.call(None, -x, None)), [(1 - 2 * x).tolist()])
+        self.assertEqual(outputs(slow.receive()), [(2 * x + 1).tolist()])
+
     def test_pipelined_frames_may_be_cut_anywhere(self):
         peer, cuts = self.peer("scale"), random.Random(1)
         data = b"".join(peer.request(None, floats(i), None, id=i + 1) for i in range(300))

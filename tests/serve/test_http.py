@@ -32,6 +32,10 @@ class Http(ServerTest):
             reply = self.curl(INFER, "-H", f"{JSON_LENGTH}: 0", "--data-binary", "@-", *words, data=x.tobytes())
             np.testing.assert_array_equal(np.frombuffer(reply[-x.nbytes :], np.float32), 2 * x + 1)
 
+    def test_large_arrays_in_json(self):
+        x = np.arange(100_000, dtype=np.float32) / 7
+        np.testing.assert_array_equal(np.float32(self.infer("scale", {"x": x.tolist()})["y"]), 2 * x + 1)
+
     def test_health_and_metadata(self):
         for path in ("/v2/health/ready", "/v2/models/scale/ready", "/v2/models/scale/versions/1/ready"):
             self.assertEqual(self.fetch(path), (200, {"ready": True}))
