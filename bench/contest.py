@@ -57,6 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed:
+    method.check_limits()
     signal.alarm(patience)
     try:
         with Caller(method.workload, parts, pace) as caller:

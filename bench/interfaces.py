@@ -12,7 +12,7 @@ from command import Bundled, Command
 from contest import Referee, Results, fastest, ratio, relate
 from large import SCALE
 from latency import Rows, maker
-from methods import CORES, MIB, Checked, Method, Route, fair_openmp, routes, wide_openmp
+from methods import CORES, MIB, Checked, Method, OpenMP, Route, fair_openmp, routes, wide_openmp
 from python_methods import FromPython
 from remote import Served
 from rows import Figure, Row, run_rows
@@ -60,10 +60,16 @@ def over_typed(results: Results) -> list[Figure]:
     return [Figure("slowest in-process interface - typed C", extra, "us")]
 
 
+def openmp(workload: Workload) -> list[Method]:
+    """The longer a job, the fewer counts of threads are worth their trial."""
+    if workload.case.elements >= HUGE_ELEMENTS:
+        return [OpenMP("OpenMP", workload, count, fast_math=False) for count in {CORES, CORES // 2 or 1}]
+    return (fair_openmp if workload.case.elements < LARGE_ELEMENTS else wide_openmp)(workload)
+
+
 def under_auto(workload: Workload) -> Row:
-    elements = workload.case.elements
     typed, *others = in_process(workload, "auto")
-    methods = [typed, *(fair_openmp if elements < LARGE_ELEMENTS else wide_openmp)(workload), *others]
+    methods = [typed, *openmp(workload), *others]
     methods.append(Command("command", workload, "auto"))
     for name, transport in TRANSPORTS.items():
         methods.append(Served(name, workload, "auto", transport=transport, leaves_running=transport != "json"))
@@ -72,7 +78,12 @@ def under_auto(workload: Workload) -> Row:
         cost = ratio(fastest(results, TYPED), fastest(results, "OpenMP"))
         return [Figure("auto / fair OpenMP", cost, most=1.1), *over_typed(results)]
 
-    return Row(methods, figures, Pace(0.5, least_warm_ups=1, least_samples=3 if elements < HUGE_ELEMENTS else 2), 1)
+    return Row(
+        methods,
+        figures,
+        Pace(0.5, least_warm_ups=1, least_samples=3 if workload.case.elements < HUGE_ELEMENTS else 2),
+        1,
+    )
 
 
 def sized(rows: Rows, size: int) -> Row:

@@ -69,6 +69,9 @@ class Method(ABC):
         """What its process can do ahead of time, such as a slow import."""
         return None
 
+    def check_limits(self) -> None:  # noqa: B027
+        """May raise Unavailable, before the arrays are made."""
+
     def warm(self, caller: Caller) -> None:  # noqa: B027
         """Does ahead of time, and beside other work, whatever compiling it would wait for."""
 

@@ -3,16 +3,17 @@
 import asyncio
 import ctypes as c
 import json
+import math
 import multiprocessing
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from command import failure_for, saved_words
@@ -108,16 +109,25 @@ class Served(Route):
     transport: str = "tcp"  # or "udp", "unix", "http" with binary tensors, or "json"
     leaves_running: bool = False
 
-    def check_limits(self, caller: Caller) -> None:
+    def check_limits(self) -> None:
         """Spares making a request that is sure to be refused. An array that is not written must go in."""
-        outputs = [caller.values[name] for name in caller.data.expected]
-        inputs = [caller.values[name] for name in caller.fresh if name not in caller.data.expected]
+        case, written = self.workload.case, self.workload.data().expected
+        outputs = [a for a in case.arguments if a.name in written]
+        inputs = [a for a in case.arguments if a.name in case.fresh and a.name not in written]
         most = MOST_DATAGRAM_BYTES if self.transport == "udp" else MOST_REQUEST_BYTES
-        if max(sum(array.nbytes for array in side) for side in (inputs, outputs)) >= most:
-            raise Unavailable(f"over the limit of {most} bytes, with the header")
-        numbers_in, numbers_out = (sum(array.size for array in side) for side in (inputs, outputs))
+        if max(sum(math.prod(a.shape) * a.dtype.itemsize for a in side) for side in (inputs, outputs)) >= most:
+            self.decline(f"over the limit of {most} bytes, with the header")
+        numbers_in, numbers_out = (sum(math.prod(a.shape) for a in side) for side in (inputs, outputs))
         if self.transport == "json" and (2 * numbers_in > MOST_JSON_BYTES or numbers_out > MOST_JSON_NUMBERS):
-            raise Unavailable(f"over the limit of {MOST_JSON_BYTES} bytes in, or {MOST_JSON_NUMBERS} numbers out")
+            self.decline(f"over the limit of {MOST_JSON_BYTES} bytes in, or {MOST_JSON_NUMBERS} numbers out")
+
+    def decline(self, reason: str) -> NoReturn:
+        self.finish()
+        raise Unavailable(reason)
+
+    def finish(self) -> None:
+        if not self.leaves_running and (server := running.pop((self.workload, self.route), None)):
+            server.stop()
 
     def start(self, caller: Caller, *options: object) -> Server:
         with tempfile.TemporaryDirectory(dir=self.workload.folder) as folder:
@@ -128,7 +138,7 @@ class Served(Route):
                 raise failure_for(failure.status, str(failure)) from None
 
     def warm(self, caller: Caller) -> None:
-        self.check_limits(caller)
+        self.check_limits()
         self.start(caller, "--budget", AT_ONCE).stop()
 
     def time_binary(self, caller: Caller, url: str) -> Timed:
@@ -173,19 +183,18 @@ class Served(Route):
     def time(self, caller: Caller) -> Timed:
         key = (self.workload, self.route)
         try:
-            self.check_limits(caller)
             if key not in running:
                 running[key] = self.start(caller)
             if self.transport in ("http", "json"):
                 return self.time_http(caller, running[key].urls["http"])
             return self.time_binary(caller, running[key].urls[self.transport])
         finally:
-            if not self.leaves_running and key in running:
-                running.pop(key).stop()
+            self.finish()
 
 
 def time_json(caller: Caller, poster: Poster, tensors: list[dict[str, Any]], sequence: dict[str, Any]) -> np.ndarray:
     """The time leaves out the client's own writing and reading of JSON."""
+    caller.pace = replace(caller.pace, least_samples=1)
 
     def write() -> None:
         inputs = [tensor | {"data": caller.values[tensor["name"]].ravel().tolist()} for tensor in tensors]

@@ -1,6 +1,7 @@
 """A benchmark made of named rows, each of which prints its figures beside their targets."""
 
 import argparse
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -56,6 +57,7 @@ def run_rows(
     groups = dict.fromkeys(name.partition("-")[0] for name in makers if "-" in name)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join([*makers, *groups])}; default all")
     parser.add_argument("--examples", type=Path, default=Path("examples"))
+    parser.add_argument("--stop-after", type=float, default=math.inf, metavar="S", help="start no row later than this")
     add_options(parser)
     options = parser.parse_args()
     if unknown := set(options.rows) - {*makers, *groups}:
@@ -63,12 +65,16 @@ def run_rows(
     if not (options.examples / "scale.c").exists():
         parser.error(f"{options.examples} has no scale.c; give --examples")
 
+    end = time.monotonic() + options.stop_after
     referee, examples, wanted = Referee(options), options.examples.resolve(), set(options.rows or makers)
     rows = {name: make(referee, examples) for name, make in makers.items() if {name, name.partition("-")[0]} & wanted}
     rows = prepare(referee, rows)
 
     report, figures = {}, {}
     for name, row in rows.items():
+        if time.monotonic() > end:
+            print(f"{name}: no time is left", flush=True)
+            continue
         start, pace = time.monotonic(), replace(row.pace, seconds=row.pace.seconds * referee.seconds)
         results = referee.contest(name, row.methods, pace, row.rounds) if row.methods else {}
         figures[name] = row.figures(results)
