@@ -9,7 +9,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from methods import CORES, Method, Route, Timed, Traffic, Unavailable
-from timing import Caller, CallFailed, Pace
+from timing import Caller, Pace
 from workload import Case, Workload
 
 FINALISTS = 2
@@ -57,6 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed:
+    method.check_limits()
     signal.alarm(patience)
     try:
         with Caller(method.workload, parts, pace) as caller:
@@ -65,12 +66,12 @@ def time_method(method: Method, parts: Path, pace: Pace, patience: int) -> Timed
         signal.alarm(0)
 
 
-def fill_cache(routes: list[Route], parts: Path, patience: int) -> None:
+def fill_cache(methods: Sequence[Method], parts: Path, patience: int) -> None:
     """Whatever fails here fails again when it is timed, and is reported then."""
-    for route in routes:
+    for method in methods:
         signal.alarm(patience)
-        with suppress(Unavailable, CallFailed), Caller(route.workload, parts, Pace(0)) as caller, route.opened(caller):
-            pass
+        with suppress(Exception), Caller(method.workload, parts, Pace(0)) as caller:
+            method.warm(caller)
         signal.alarm(0)
 
 
@@ -128,6 +129,12 @@ class Referee:
                 for group in routes.values():
                     pool.submit(fill_cache, group, self.parts, self.options.patience)
         wait(starts)
+
+    def warm(self, methods: Sequence[Method]) -> None:
+        """For methods that cannot be made until after `prepare`."""
+        with new_pool(CORES) as pool, suppress(BrokenProcessPool):
+            for method in methods:
+                pool.submit(fill_cache, [method], self.parts, self.options.patience)
 
     def attempt(self, method: Method, pace: Pace) -> Timed | str:
         if method.process not in self.workers:
@@ -194,11 +201,15 @@ class Referee:
         return conclude(report, self.failures, self.options.json)
 
 
-def conclude(report: object, failures: list[str], json_file: Path | None) -> int:
-    """Writes the JSON, lists the failures, and gives the exit status."""
+def save(report: object, failures: list[str], json_file: Path | None) -> None:
     if json_file:
         text = json.dumps({"cores": CORES, "results": report, "failures": failures}, default=vars, indent=1)
         json_file.write_text(text + "\n")
+
+
+def conclude(report: object, failures: list[str], json_file: Path | None) -> int:
+    """Writes the JSON, lists the failures, and gives the exit status."""
+    save(report, failures, json_file)
     for failure in dict.fromkeys(failures):
         print(f"FAILED {failure}", file=sys.stderr)
     return int(bool(failures))

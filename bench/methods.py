@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import astuple, dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from timing import Caller, CallFailed, WrongResult, timer
@@ -15,6 +16,7 @@ from workload import TYPES, Workload
 
 HL_ERROR_ROUTE = 4
 OMP_PAUSE_SOFT = 1
+AT_ONCE = 1e-9  # as the time for measuring, it stops prepare from tuning
 CORES = len(os.sched_getaffinity(0))
 MIB = 1 << 20
 
@@ -67,6 +69,12 @@ class Method(ABC):
         """What its process can do ahead of time, such as a slow import."""
         return None
 
+    def check_limits(self) -> None:  # noqa: B027
+        """May raise Unavailable, before the arrays are made."""
+
+    def warm(self, caller: Caller) -> None:  # noqa: B027
+        """Does ahead of time, and beside other work, whatever compiling it would wait for."""
+
     @abstractmethod
     def time(self, caller: Caller) -> Timed:
         """Sets up from nothing, times, and leaves nothing running."""
@@ -84,6 +92,21 @@ class BenchParam(c.Structure):
     )
 
 
+class HlArg(c.Structure):
+    _fields_ = (("words", c.c_uint64 * 11),)
+
+
+class BenchChecked(c.Structure):
+    _fields_ = (("handle", c.c_void_p), ("args", c.POINTER(HlArg)), ("count", c.c_size_t), ("result", c.c_void_p))
+
+
+def as_argument(caller: Caller, param: BenchParam) -> HlArg:
+    convert = timer(caller.parts).bench_argument
+    convert.restype = HlArg
+    argument: HlArg = convert(c.byref(param))
+    return argument
+
+
 class HlTraffic(c.Structure):
     _fields_ = (("counts", c.c_uint64 * 3),)
 
@@ -98,6 +121,7 @@ class BenchRoute(c.Structure):
         ("threads", c.c_int),
         ("no_checks", c.c_bool),
         ("rate_hz", c.c_double),
+        ("seconds", c.c_double),
         ("params", c.POINTER(BenchParam)),
         ("param_count", c.c_size_t),
         ("taken", c.c_char_p),
@@ -118,6 +142,10 @@ class Route(Method):
     def library(self) -> str:
         return "entry"
 
+    @property
+    def path(self) -> Path:
+        return self.workload.case.path
+
     def describe(self, name: str, value: np.ndarray) -> BenchParam:
         kind = next((kind for kind, dtype in TYPES.items() if dtype == value.dtype), "struct")
         number = None if value.ndim else repr(value.item() + 0).encode()
@@ -128,17 +156,23 @@ class Route(Method):
         """What it is bound to and prepared with."""
         return [self.describe(argument.name, caller.values[argument.name]) for argument in self.workload.case.arguments]
 
+    def checked_call(self, caller: Caller, handle: int | None) -> BenchChecked:
+        args = [as_argument(caller, param) for param in self.params(caller) if not param.bound]
+        result = caller.values["return"].ctypes.data if self.workload.case.returns else None
+        return BenchChecked(handle, (HlArg * len(args))(*args), len(args), result)
+
     @contextmanager
-    def opened(self, caller: Caller) -> Iterator[BenchRoute]:
+    def opened(self, caller: Caller, measuring_seconds: float = 0) -> Iterator[BenchRoute]:
         case, hotloop = self.workload.case, timer(caller.parts)
         params = self.params(caller)
         route = BenchRoute(
-            path=bytes(case.path),
+            path=bytes(self.path),
             function=case.function.encode(),
             route=self.route.encode(),
             threads=self.threads,
             no_checks=self.no_checks,
             rate_hz=1 / caller.pace.sleep if caller.pace.sleep else 0,
+            seconds=measuring_seconds,
             params=(BenchParam * len(params))(*params),
             param_count=len(params),
         )
@@ -152,9 +186,16 @@ class Route(Method):
         finally:
             hotloop.hl_kernel_close(c.c_void_p(route.kernel))
 
+    def warm(self, caller: Caller) -> None:
+        with self.opened(caller, AT_ONCE):
+            pass
+
+    def time_calls(self, caller: Caller, route: BenchRoute) -> np.ndarray:
+        return caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
+
     def time(self, caller: Caller) -> Timed:
         with self.opened(caller) as route:
-            samples = caller.time(c.CDLL(str(self.workload.library("entry"))).bench_call, c.addressof(route))
+            samples = self.time_calls(caller, route)
             hotloop = timer(caller.parts)
             hotloop.hl_route_name.restype = c.c_char_p
             taken = hotloop.hl_route_name(hotloop.hl_kernel_route(c.c_void_p(route.kernel)))
@@ -163,6 +204,19 @@ class Route(Method):
             traffic.restype = HlTraffic
             how = b", ".join(word for word in words if word).decode()
             return Timed(samples, how, Traffic(*traffic(c.c_void_p(route.kernel)).counts))
+
+
+@dataclass(frozen=True)
+class Checked(Route):
+    """Through hl_kernel_call, or through submit and wait."""
+
+    in_halves: bool = False
+
+    def time_calls(self, caller: Caller, route: BenchRoute) -> np.ndarray:
+        hotloop, call = timer(caller.parts), self.checked_call(caller, route.kernel)
+        return caller.time(
+            hotloop.bench_call_halves if self.in_halves else hotloop.bench_call_checked, c.addressof(call)
+        )
 
 
 @dataclass(frozen=True)
@@ -280,6 +334,11 @@ def routes(workload: Workload, names: list[str]) -> list[Method]:
 def fair_openmp(workload: Workload) -> list[Method]:
     counts = {CORES, CORES * 3 // 4 or 1} | {1 << power for power in range(CORES.bit_length())}
     return [OpenMP("OpenMP", workload, count, fast) for fast in (False, True) for count in sorted(counts)]
+
+
+def wide_openmp(workload: Workload) -> list[Method]:
+    """Jobs of milliseconds never do best on a few of the cores."""
+    return [method for method in fair_openmp(workload) if isinstance(method, OpenMP) and method.threads >= CORES // 2]
 
 
 def cuda_variants(name: str, workload: Workload, *choices: list[str]) -> list[Method]:
