@@ -230,6 +230,9 @@ static void build(void *context)
     for (size_t i = 0; job->shelf && i < b->command.words.count; i++)
         if (strcmp(b->command.words.at[i], "-march=native") == 0)
             b->command.words.at[i] = hl_heap_printf(&b->command.heap, "-march=%s", job->shelf->target);
+    /* gcc's tuning for these levels clears arrays in pieces narrower than their vectors, which keeps them in memory. */
+    if (job->shelf && (strcmp(job->shelf->target, "x86-64-v3") == 0 || strcmp(job->shelf->target, "x86-64-v4") == 0))
+        add_split(&b->command, "-mtune=skylake-avx512");
     const char *key[] = {describe_compiler(&b->command), hl_processor_traits(), job->text, job->support, NULL};
     /* Code for an unknown processor would be taken for that of any other which shares the cache. */
     const hl_status status = job->inputs || !*hl_processor_traits()
