@@ -73,8 +73,7 @@ static bool run_reference(bench *contest)
     contest->has_expected = bench_make_ready(contest->task, &(entrant){0}, true, &kernel) &&
                             bench_call(contest->task, kernel, &elapsed_us) &&
                             collect(contest->task, kernel, contest->expected);
-    if (kernel)
-        hl_kernel_close(kernel);
+    hl_kernel_close(kernel);
     return contest->has_expected || FAIL(STATUS_FAILED, "cannot run the reference: %s", failure_message());
 }
 
@@ -147,8 +146,7 @@ bool bench_open(job *task, size_t most_entrants, bench *contest)
 void bench_close(bench *contest)
 {
     for (size_t i = 0; i < contest->count; i++) {
-        if (contest->entrants[i].kernel)
-            hl_kernel_close(contest->entrants[i].kernel);
+        hl_kernel_close(contest->entrants[i].kernel);
         free(contest->entrants[i].samples);
     }
     free_arrays(contest->task, contest->expected);

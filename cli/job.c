@@ -235,8 +235,7 @@ bool job_open(const options *parsed, hl_route route, job *opened)
 
 void job_close(job *task)
 {
-    if (task->kernel)
-        hl_kernel_close(task->kernel);
+    hl_kernel_close(task->kernel);
     for (size_t i = 0; i < task->count; i++)
         array_free(&task->arguments[i].values);
     array_free(&task->result);

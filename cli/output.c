@@ -55,8 +55,12 @@ static bool make_folders(const char *folder)
     return true;
 }
 
-static bool write_values(FILE *file, const output *item)
+/* Each records why it fails. */
+typedef bool (*writer)(FILE *file, const output *item, const void *context);
+
+static bool write_values(FILE *file, const output *item, const void *unused)
 {
+    (void)unused;
     if (!item->source || !item->source->file_descr)
         return npy_write(file, item->values, NULL);
     array records = item->source->file_element;
@@ -66,19 +70,20 @@ static bool write_values(FILE *file, const output *item)
 }
 
 /* `temporary` is set once that file exists. */
-static bool write_temporary(const char *folder, const output *item, const char **temporary)
+static bool write_temporary(const output *item, writer write_item, const void *context, const char **temporary)
 {
-    const char *path = text_format("%s/.%s.%ld.partial", folder, item->name, (long)getpid());
+    const char *name = basename(item->path);
+    const char *path = text_format("%.*s.%s.%ld.partial", (int)(name - item->path), item->path, name, (long)getpid());
     FILE *file = fopen(path, "wbxe");
     if (!file)
         return cannot_write(item->path, strerror(errno));
     *temporary = path;
-    bool ok = write_values(file, item) || cannot_write(item->path, failure_message());
+    bool ok = write_item(file, item, context) || cannot_write(item->path, failure_message());
 
     /* A file that is replaced keeps its permissions, and its successor is on the disk before it goes. */
     struct stat old;
     if (ok && stat(item->path, &old) == 0 &&
-        (fchmod(fileno(file), old.st_mode & 0777) != 0 || fsync(fileno(file)) != 0))
+        (fchmod(fileno(file), old.st_mode & 0777) != 0 || fflush(file) != 0 || fsync(fileno(file)) != 0))
         ok = cannot_write(item->path, strerror(errno));
     if (fclose(file) != 0 && ok)
         ok = cannot_write(item->path, strerror(errno));
@@ -99,7 +104,7 @@ static void stop_writing(int number)
     raise(number);
 }
 
-bool outputs_write(const char *folder, const output *outputs, size_t count)
+static bool replace_all(const output *outputs, size_t count, writer write_item, const void *context)
 {
     static const int stops[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
     struct sigaction before[COUNT_OF(stops)], cleanup = {.sa_handler = stop_writing, .sa_flags = (int)SA_RESETHAND};
@@ -108,9 +113,9 @@ bool outputs_write(const char *folder, const output *outputs, size_t count)
         if (sigaction(stops[i], NULL, &before[i]) == 0 && before[i].sa_handler == SIG_DFL)
             sigaction(stops[i], &cleanup, NULL);
 
-    bool ok = make_folders(folder);
+    bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = write_temporary(folder, &outputs[i], &temporaries[i]);
+        ok = write_temporary(&outputs[i], write_item, context, &temporaries[i]);
     for (size_t i = 0; ok && i < count; i++)
         ok = rename(temporaries[i], outputs[i].path) == 0 || cannot_write(outputs[i].path, strerror(errno));
     if (!ok)
@@ -121,21 +126,29 @@ bool outputs_write(const char *folder, const output *outputs, size_t count)
     return ok;
 }
 
+bool outputs_write(const char *folder, const output *outputs, size_t count)
+{
+    return make_folders(folder) && replace_all(outputs, count, write_values, NULL);
+}
+
+typedef struct blob {
+    const void *data;
+    size_t bytes;
+} blob;
+
+static bool write_blob(FILE *file, const output *item, const void *context)
+{
+    (void)item;
+    const blob *all = context;
+    return fwrite(all->data, 1, all->bytes, file) == all->bytes || FAIL(STATUS_FAILED, "%s", strerror(errno));
+}
+
 bool output_replace(const char *path, const void *data, size_t bytes)
 {
     struct stat old;
     if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return cannot_write(path, "it is not an ordinary file");
-    const char *temporary = text_format("%s.%ld.partial", path, (long)getpid());
-    FILE *file = fopen(temporary, "wbxe");
-    if (!file)
-        return cannot_write(path, strerror(errno));
-    const bool written = fwrite(data, 1, bytes, file) == bytes && fflush(file) == 0 && fsync(fileno(file)) == 0;
-    if (fclose(file) == 0 && written && rename(temporary, path) == 0)
-        return true;
-    cannot_write(path, strerror(errno));
-    unlink(temporary);
-    return false;
+    return replace_all(&(output){.path = path}, 1, write_blob, &(blob){data, bytes});
 }
 
 bool is_same_file(const char *one, const char *other)

@@ -39,6 +39,13 @@ class Command(BundleTest):
         self.assert_same(self.bare(x=X[:4])["y"], 2 * X[:4] + 1)
         self.assertIn("'x' has 8 elements, and only 4 would be used, with n = 4", self.bare(x=X, status=1))
 
+    def test_a_private_bundle_stays_private(self):
+        bundle = self.folder / "k.hotloop"
+        bundle.touch(0o600)
+        self.build(SCALE, "n=4")
+        self.assertEqual(bundle.stat().st_mode & 0o777, 0o600)
+        self.assert_same(self.bare(x=X)["y"], 2 * X + 1)
+
     def test_nulls_are_those_of_the_sample(self):
         self.build(self.source(BIAS), "n=8", "bias=null")
         self.assert_same(self.bare("bias=null", x=X)["x"], X + 1)
