@@ -95,7 +95,9 @@ static hl_prediction predict_cpu(const hl_profile *profile, hl_route route, cons
     const double bytes = (load->in_bytes + load->out_bytes) / 2;
     if (own->call_us == 0 || core->vector_ns == 0 || own->parallel_fma_ns == 0)
         return (hl_prediction){0};
-    hl_prediction time = {.call_us = own->call_us + idleness(route, load->rate_hz) * waking_us(own, own, bytes),
+    /* Bound arrays leave the caches during a pause as others do. */
+    const double after_pause_us = waking_us(own, own, bytes + load->bound_bytes / 2);
+    hl_prediction time = {.call_us = own->call_us + idleness(route, load->rate_hz) * after_pause_us,
                           .data_us = beyond_call(&own->echo, bytes, own->call_us) +
                                      beyond_call(&own->read, load->bound_bytes, own->call_us),
                           .parallel_us = core_us(core, &load->effort.parallel),
