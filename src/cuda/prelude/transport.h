@@ -109,9 +109,8 @@ HL_FUNCTION bool hl_collect(hl_member *hl_self, hl_term *term)
 }
 
 /* Copies the first block's request to the other blocks, each 4 bytes in a word with a count, so that nobody waits for
- * a barrier. It always sends the whole capacity, so an old word is never more than one count behind. If none was
- * `found` it sends zeros, and every block returns false. */
-HL_FUNCTION bool hl_relay(hl_member *hl_self, hl_term *term, bool found)
+ * a barrier. It always sends the whole capacity, so an old word is never more than one count behind. */
+HL_FUNCTION void hl_relay(hl_member *hl_self, hl_term *term)
 {
     const int count = HL_BLOCKS > 1 && HL_PLACE != HL_IN_GLOBAL ? HL_REQUEST_CAPACITY / 8 : 1;
     const int rows = (count + HL_THREADS - 1) / HL_THREADS;
@@ -122,11 +121,11 @@ HL_FUNCTION bool hl_relay(hl_member *hl_self, hl_term *term, bool found)
     if (HL_BLOCK == 0) {
         hl_word words[rows];
         HL_EACH (k, rows)
-            words[k] = found && k * HL_THREADS < left ? copy[k * HL_THREADS] : 0;
+            words[k] = k * HL_THREADS < left ? copy[k * HL_THREADS] : 0;
         HL_EACH (k, rows)
             if (k * HL_THREADS < left)
                 hl_device_store_pair(relay + k * HL_THREADS, {stamp | (hl_word32)words[k], stamp | words[k] >> 32});
-        return found;
+        return;
     }
     /* One thread waits, so that idle blocks do not crowd the stores out. */
     while (HL_BLOCK_THREAD == 0 && (hl_device_load(&relay->low) ^ stamp) >> 32)
@@ -145,7 +144,7 @@ HL_FUNCTION bool hl_relay(hl_member *hl_self, hl_term *term, bool found)
     HL_EACH (k, rows)
         if (k * HL_THREADS < left)
             copy[k * HL_THREADS] = (hl_word32)held[k].low | held[k].high << 32;
-    return hl_block_any(HL_BLOCK_THREAD == 0 && (hl_word32)(held[0].low | held[0].high));
+    hl_block_wait();
 }
 
 /* Brings the next request to the whole team. False for all if the lease is over. */
@@ -156,7 +155,14 @@ HL_FUNCTION bool hl_receive(hl_member *hl_self, hl_term *term)
         return found;
     if (HL_PLACE == HL_IN_GLOBAL)
         return !hl_team_any(hl_self, HL_BLOCK == 0 && !found);
-    return hl_relay(hl_self, term, found);
+
+    if (HL_BLOCK == 0 && !found) {
+        if (HL_BLOCK_THREAD == 0)
+            *(hl_word *)HL_INPUTS = 0;
+        hl_block_wait();
+    }
+    hl_relay(hl_self, term);
+    return HL_HEADER(0);
 }
 
 HL_FUNCTION void hl_reply_piece(hl_member *hl_self, const hl_term *term, hl_word outline, hl_word32 piece_at,
